@@ -1,5 +1,5 @@
-// Peak arithmetic: independent chains of fused multiply-adds in registers. The host passes a = 1
-// and a whole b, which the compiler cannot know, so every chain has an exact answer.
+// Peak arithmetic: independent chains of fused multiply-adds in registers. The host knows every
+// chain's answer: for timing it passes a = 1 and a whole b, which the compiler cannot know.
 
 constexpr int CHAINS = 8, UNROLL = 128;
 

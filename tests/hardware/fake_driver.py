@@ -29,7 +29,7 @@ H100 = {
     "PowerManagementDefaultLimit": 700000,
     "PowerUsage": 130083,
     "TemperatureV": 46,
-    "TemperatureThreshold": lambda which: (95, 89)[which],
+    "TemperatureThreshold": lambda which: {0: 95, 1: 89}.get(which),
     "ClockInfo": lambda which: (1980, 1980, 2619)[which],
     "CurrentClocksEventReasons": 0,
     "UtilizationRates": SimpleNamespace(gpu=1, memory=0),

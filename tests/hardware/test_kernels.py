@@ -10,10 +10,13 @@ from gpuaccept.model.bundle import KERNELS
 pytest.importorskip("cupy", reason="the cuda13 or cuda12 extra is not installed")
 from cupy.cuda import nvrtc
 
+from gpuaccept.hardware.cuda.blas import PRECISIONS
 from gpuaccept.hardware.cuda.compiler import compile_source, probed_source, shipped_source
+from gpuaccept.hardware.cuda.signed import signed_source
 
 FILES = sorted(path.stem for path in KERNELS.glob("*.cu"))
 OLD_CARDS = [60, 70] if nvrtc.getVersion()[0] == 12 else []
+ARCHITECTURES = [*OLD_CARDS, 75, 80, 89, 90, 100, 120]
 
 
 def whole(name):
@@ -23,7 +26,7 @@ def whole(name):
     return shipped_source(name)
 
 
-@pytest.mark.parametrize("architecture", [*OLD_CARDS, 75, 80, 90, 100, 120])
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
 @pytest.mark.parametrize("name", FILES)
 def test_every_kernel_compiles(name, architecture):
     binary = compile_source(whole(name), name, architecture)
@@ -31,6 +34,25 @@ def test_every_kernel_compiles(name, architecture):
     kernels = re.findall(pattern, shipped_source(name))
     assert binary.startswith(b"\x7fELF")
     assert kernels and all(f".text.{kernel}\0".encode() in binary for kernel in kernels)
+
+
+@pytest.mark.parametrize(
+    ("precision", "architecture"),
+    [
+        (name, card)
+        for name, kind in PRECISIONS.items()
+        for card in ARCHITECTURES
+        if card >= kind.since
+    ],
+)
+def test_the_signed_load_compiles_in_every_type_that_a_card_has(precision, architecture):
+    name, source = signed_source(precision)
+    assert b".text.signed_load\0" in compile_source(source, name, architecture)
+
+
+def test_hopper_is_given_its_own_instructions():
+    source = "#ifndef __CUDA_ARCH_FEAT_SM90_ALL\n#error no warpgroups\n#endif\n"
+    assert compile_source(source + shipped_source("control"), "control", 90).startswith(b"\x7fELF")
 
 
 def test_a_card_newer_than_nvrtc_gets_ptx():

@@ -86,9 +86,15 @@ def test_an_older_binding_may_lack_a_call(fake, monkeypatch):
 
 
 def test_a_temperature_given_as_an_offset_is_dropped(fake):
-    fake.add(A, TemperatureThreshold=lambda which: (2**32 - 7, 2)[which])
+    fake.add(A, TemperatureThreshold=lambda which: (2**32 - 7, 2, 0)[which])
     device = connect().describe(0)
     assert device.shutdown_temperature_c is device.slowdown_temperature_c is None
+    assert device.max_memory_temperature_c is None
+
+
+def test_the_memory_s_temperature_limit_is_read(fake):
+    fake.add(A, TemperatureThreshold={nv.NVML_TEMPERATURE_THRESHOLD_MEM_MAX: 85}.get)
+    assert connect().describe(0).max_memory_temperature_c == 85
 
 
 def test_counters_add_up_the_fields_that_answer(fake):

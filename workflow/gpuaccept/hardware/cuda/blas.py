@@ -1,5 +1,6 @@
 """One matrix product through cuBLAS, or cuBLASLt for fp8, on raw device pointers."""
 
+import re
 from collections.abc import Callable
 from contextlib import ExitStack
 from typing import NamedTuple
@@ -13,9 +14,10 @@ from gpuaccept.model.units import MIB
 
 
 class Element(NamedTuple):
-    code: int  # enum Type of kernels/results.cu
+    code: int  # enum Type of kernels/products.cu
     size: int
     cuda_type: int  # cudaDataType
+    digits: int = 0  # of the mantissa
 
 
 class Precision(NamedTuple):
@@ -25,19 +27,22 @@ class Precision(NamedTuple):
     since: int  # the first architecture that has it in hardware
     tolerance: float  # of an element's error, relative to its own size plus a typical element's
     transposed: bool = False  # A is stored by rows
+    reach: tuple[int, int] = (40, 40)  # of wide data's exponents: by row or column, and by depth
 
 
-_FP64, _FP32, _FP16 = Element(0, 8, 1), Element(1, 4, 0), Element(2, 2, 2)
-_BF16, _FP8 = Element(3, 2, 14), Element(4, 1, 28)
+_FP64, _FP32, _FP16 = Element(0, 8, 1, 53), Element(1, 4, 0, 24), Element(2, 2, 2, 11)
+_BF16, _FP8 = Element(3, 2, 14, 8), Element(4, 1, 28, 4)
 _COMPUTE_32F, _COMPUTE_64F, _COMPUTE_TF32 = 68, 70, 77
 PRECISIONS = {
-    "fp64": Precision(_FP64, _FP64, _COMPUTE_64F, 0, 1e-12),
+    "fp64": Precision(_FP64, _FP64, _COMPUTE_64F, 0, 1e-12, reach=(400, 400)),
     "fp32": Precision(_FP32, _FP32, _COMPUTE_32F, 0, 1e-4),
     "tf32": Precision(_FP32, _FP32, _COMPUTE_TF32, 80, 1e-2),
-    "fp16": Precision(_FP16, _FP16, _COMPUTE_32F, 70, 4e-3),
+    "fp16": Precision(_FP16, _FP16, _COMPUTE_32F, 70, 4e-3, reach=(3, 9)),
     "bf16": Precision(_BF16, _BF16, _COMPUTE_32F, 80, 2e-2),
-    "fp8": Precision(_FP8, _BF16, _COMPUTE_32F, 89, 5e-2, transposed=True),
+    "fp8": Precision(_FP8, _BF16, _COMPUTE_32F, 89, 5e-2, transposed=True, reach=(3, 3)),
 }
+# Turing chips that report capability 7.5 like the rest, but have no tensor cores.
+_WITHOUT_TENSOR_CORES = re.compile(rb"GTX 16|MX[45]50|30HX|\bT(400|5[05]0|600|1[02]00|2000)\b")
 _DEFAULT_ALGORITHM = -1
 _NOT_SUPPORTED = 15
 _WORKSPACE = 32 * MIB
@@ -52,6 +57,21 @@ class Product(NamedTuple):
     a: int
     b: int
     c: int
+
+
+def has_type(context: Context, precision: str) -> bool:
+    since = PRECISIONS[precision].since
+    bare = context.architecture == 75 and _WITHOUT_TENSOR_CORES.search(context.properties["name"])
+    return context.architecture >= since and not (bare and since)
+
+
+def require_type(context: Context, precision: str) -> None:
+    if not has_type(context, precision):
+        raise Unsupported(f"the card has no {precision} tensor cores")
+
+
+def version() -> int:
+    return int(cublas.getVersion(0))
 
 
 def prepare(context: Context, product: Product, cleanup: ExitStack) -> Callable[[], None]:

@@ -38,6 +38,8 @@ def compile_source(source: str, name: str, architecture: int) -> bytes:
         raise KernelRefused(f"NVRTC builds for sm_{min(known)} and later, not sm_{architecture}")
     native = architecture in known
     target = f"sm_{architecture}" if native else f"compute_{max(older)}"
+    if target == "sm_90":
+        target += "a"  # with Hopper's own instructions
     program = nvrtc.createProgram(source, name, [], [])
     try:
         options = [f"-arch={target}", "--std=c++17", "-lineinfo", *_include_options(source)]

@@ -59,6 +59,7 @@ def essentials(reader: Reader, cuda: dict[str, Any]) -> Device:
         display_active=_flag(reader.get("DisplayActive")),
         shutdown_temperature_c=_temperature(reader, 0, "ShutdownTemperature"),
         slowdown_temperature_c=_temperature(reader, 1, "SlowdownTemperature"),
+        max_memory_temperature_c=_temperature(reader, 2, "MaxMemoryTemperature"),
     )
 
 

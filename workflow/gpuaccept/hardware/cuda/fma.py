@@ -1,6 +1,9 @@
 """The FMA workload of kernels/fma.cu, with its exact answer."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from gpuaccept.hardware.cuda.context import BLOCK, Context
 from gpuaccept.hardware.interface import Mismatches
@@ -9,6 +12,20 @@ _CHAINS, _UNROLL = 8, 128  # as in the kernel
 _BLOCKS_PER_SM = 8
 _ROUNDS = 2048  # in fp32: some 17 ms, and sums that stay below 2^24
 _STEP = 3
+
+
+def after_one_round(a: np.floating[Any], b: np.floating[Any]) -> NDArray[Any]:
+    """What each thread of a block gives, for `a` just above 1 and `b` from 1 to 2.
+
+    The sums are made in integers, and dividing those rounds once, as a fused multiply-add does.
+    In fp32 the division is exact.
+    """
+    one = 2**52
+    factor, addend = int(float(a) * one), int(float(b) * one) * one
+    ends = np.arange(BLOCK + _CHAINS, dtype=a.dtype)
+    for _ in range(_UNROLL):
+        ends[:] = [(int(x * one) * factor + addend) / one**2 for x in ends.tolist()]
+    return sum((ends[chain : chain + BLOCK] for chain in range(1, _CHAINS)), ends[:BLOCK])
 
 
 class CudaFma:
@@ -36,6 +53,13 @@ class CudaFma:
         seen = self._context.download(self._out, self._threads, self._type).reshape(-1, BLOCK)
         ends = np.arange(BLOCK)[:, None] + np.arange(_CHAINS) + _STEP * _UNROLL * self._rounds
         return Mismatches(self._size, int(np.count_nonzero(seen != ends.sum(axis=1))))
+
+    def check_mantissas(self, seed: int) -> Mismatches:
+        a, b = (np.random.default_rng(seed).random(2) / (256, 1) + 1).astype(self._type)
+        self.poison()
+        self._context.spread(self._kernel, self._threads, self._out, a, b, np.int32(1))
+        seen = self._context.download(self._out, self._threads, self._type).reshape(-1, BLOCK)
+        return Mismatches(self._size, int(np.count_nonzero(seen != after_one_round(a, b))))
 
     def plant(self) -> None:
         self._context.flip(self._out + self._size // 2, 0)

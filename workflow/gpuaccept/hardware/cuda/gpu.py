@@ -1,49 +1,53 @@
 """The `Gpu` of the interface on a real card: buffers, patterns and peer access."""
 
-import ctypes
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from cupy.cuda import runtime
 
-from gpuaccept.hardware.cuda import census
-from gpuaccept.hardware.cuda.context import BLOCK, Context, allocate, time_lanes
+from gpuaccept.hardware.cuda import blas, census, patterns
+from gpuaccept.hardware.cuda.context import Context, Mailbox, allocate, host_words, time_lanes
 from gpuaccept.hardware.cuda.fma import CudaFma
 from gpuaccept.hardware.cuda.gemm import CudaGemm
+from gpuaccept.hardware.cuda.signed import CudaSigned, signed_source
 from gpuaccept.hardware.cuda.sweep import CudaSweep, Operands
 from gpuaccept.hardware.cuda.sysfs import available_memory
+from gpuaccept.hardware.cuda.traffic import copying
 from gpuaccept.hardware.interface import (
-    KEPT_OFFSETS,
     Buffer,
     Census,
     HostMemory,
     Mismatches,
     Transfer,
+    combined,
     compare_words,
 )
-from gpuaccept.hardware.patterns import ALL_BITS, KINDS, Pattern, Words
+from gpuaccept.hardware.patterns import Pattern, Words
 from gpuaccept.model.inventory import Device
 from gpuaccept.model.sweep import SweepKernel
 
-_LOADS = 4  # as in kernels/memory.cu
-_FINDINGS_WORDS = 4 + KEPT_OFFSETS
-_PATTERN = np.dtype([("kind", np.uint64), ("seed", np.uint64), ("invert", np.uint64)])
+_HOST_PIECE = 2**15  # words of a pattern that the CPU makes at a time: they stay in its cache
 
 
-def _as_argument(pattern: Pattern) -> Any:
-    fields = (KINDS.index(pattern.kind), pattern.seed, ALL_BITS if pattern.inverted else 0)
-    return np.array([fields], _PATTERN)
+def _host_pieces(buffer: Buffer, pattern: Pattern) -> Iterator[tuple[int, Words, Words]]:
+    """Each piece's position in the pattern, its words, and those that the pattern has there."""
+    words = host_words(buffer.address, buffer.size // 8)
+    for first in range(0, len(words), _HOST_PIECE):
+        piece, start = words[first : first + _HOST_PIECE], buffer.origin // 8 + first
+        yield 8 * start, piece, pattern.words(np.arange(start, start + len(piece), dtype=np.uint64))
 
 
-def _host_words(buffer: Buffer) -> Words:
-    memory = (ctypes.c_uint64 * (buffer.size // 8)).from_address(buffer.address)
-    return np.frombuffer(memoryview(memory), np.uint64)
-
-
-def _indices(buffer: Buffer) -> Words:
-    return np.arange(buffer.origin // 8, (buffer.origin + buffer.size) // 8, dtype=np.uint64)
+def _check_on_host(buffer: Buffer, pattern: Pattern) -> Mismatches:
+    return combined(
+        [
+            compare_words(
+                seen, wanted, seen.nbytes, range(start, start + seen.nbytes, 8).__getitem__
+            )
+            for start, seen, wanted in _host_pieces(buffer, pattern)
+        ]
+    )
 
 
 class CudaGpu:
@@ -54,7 +58,14 @@ class CudaGpu:
         self._ordinal_of = ordinal_of
         self._pageable: dict[int, Any] = {}
         self._operands: Operands | None = None
-        self._findings = self.context.allocate(8 * _FINDINGS_WORDS)
+        self._findings = Mailbox(self.context, patterns.FINDINGS_WORDS)
+
+    def expect(self, precisions: Sequence[str], signed: bool = False) -> None:
+        for file in ("products", "census", "fma"):
+            self.context.compile(file)
+        for precision in precisions if signed else ():
+            if blas.has_type(self.context, precision):
+                self.context.compile(*signed_source(precision))
 
     def free_bytes(self) -> int:
         self.context.select()
@@ -81,14 +92,14 @@ class CudaGpu:
     def fill(self, buffer: Buffer, pattern: Pattern, repeats: int = 1) -> float:
         if isinstance(buffer.place, str):
             start = time.perf_counter()
-            constant = pattern.kind == "constant"  # one word serves for all
-            _host_words(buffer)[:] = pattern.words(
-                _indices(buffer.first(8) if constant else buffer)
-            )
+            if pattern.kind == "constant":  # one word serves for all
+                word = pattern.words(np.zeros(1, np.uint64))
+                host_words(buffer.address, buffer.size // 8)[:] = word
+            else:
+                for _, piece, wanted in _host_pieces(buffer, pattern):
+                    piece[:] = wanted
             return time.perf_counter() - start
-        pairs = buffer.size // 16
-        args = (buffer.address, pairs, buffer.origin // 8, _as_argument(pattern))
-        return self._time("fill", pairs, args, repeats)
+        return self.context.time(patterns.filling(self.context, buffer, pattern), repeats)
 
     def check(
         self,
@@ -100,24 +111,17 @@ class CudaGpu:
     ) -> tuple[Mismatches, float]:
         if isinstance(buffer.place, str):
             start = time.perf_counter()
-            seen, wanted = _host_words(buffer), pattern.words(_indices(buffer))
-            found = compare_words(seen, wanted, buffer.size, lambda i: buffer.origin + 8 * i)
-            return found, time.perf_counter() - start
-        pairs = buffer.size // 16
-        self.context.set_bytes(self._findings, 0, 8 * _FINDINGS_WORDS)
-        where = (buffer.address, pairs, buffer.origin // 8)
-        args = (*where, _as_argument(pattern), np.int32(descending), self._findings)
-        kernel = "check_and_invert" if invert else "check"
-        seconds = self._time(kernel, -(-pairs // (_LOADS * BLOCK)) * BLOCK, args, repeats)
-        findings = self.context.download(self._findings, _FINDINGS_WORDS).tolist()
-        count, bits, warps, lowest, *words = findings
-        wrong = sorted({lowest ^ ALL_BITS, *words[:warps]})[:KEPT_OFFSETS] if count else []
-        offsets = tuple(buffer.origin + 8 * word for word in wrong)
-        return Mismatches(buffer.size, -(-count // repeats), offsets, bits), seconds
+            return _check_on_host(buffer, pattern), time.perf_counter() - start
+        context, findings = self.context, self._findings
+        queue = patterns.checking(context, buffer, pattern, findings.address, invert, descending)
+        seconds = context.time(queue, repeats)
+        findings.post(0, patterns.FINDINGS_WORDS)
+        context.stream.synchronize()
+        return patterns.mismatches(findings.words, buffer, repeats), seconds
 
     def flip(self, buffer: Buffer, offset: int, bit: int) -> None:
         if isinstance(buffer.place, str):
-            _host_words(buffer)[offset // 8] ^= np.uint64(1 << bit)
+            host_words(buffer.address, buffer.size // 8)[offset // 8] ^= np.uint64(1 << bit)
         else:
             self.context.flip(buffer.address + offset, bit)
             self.context.stream.synchronize()
@@ -157,29 +161,21 @@ class CudaGpu:
     def gemm(self, precision: str, size: int, depth: int) -> CudaGemm:
         return CudaGemm(self.context, precision, size, depth)
 
-    def census(self, plant_on_sm: int | None = None) -> Census:
-        return census.take(self.context, plant_on_sm)
+    def signed(self, precision: str) -> CudaSigned:
+        return CudaSigned(self.context, precision)
+
+    def census(self, plant_on_sm: int | None = None, seed: int = 0) -> Census:
+        return census.take(self.context, plant_on_sm, seed)
 
 
 def copy(
     transfers: Sequence[Transfer], repeats: int, context_of: Callable[[int], Context]
 ) -> float:
-    def queue(transfer: Transfer, stream: Any) -> Callable[[], None]:
-        _, target, source = transfer
-        if isinstance(target.place, int) and isinstance(source.place, int):
-            # The peer call works with access off too, and never switches it on as CuPy's own do.
-            there, here = context_of(target.place).ordinal, context_of(source.place).ordinal
-            ends = (target.address, there, source.address, here)
-            return lambda: runtime.memcpyPeerAsync(*ends, source.size, stream.ptr)
-        to_host = isinstance(target.place, str)
-        kind = runtime.memcpyDeviceToHost if to_host else runtime.memcpyHostToDevice
-        args = (target.address, source.address, source.size, kind, stream.ptr)
-        return lambda: runtime.memcpyAsync(*args)
-
     lanes = []
     for number, transfer in enumerate(transfers):
         context = context_of(transfer.gpu)
-        lanes.append((context, context.streams[number], queue(transfer, context.streams[number])))
+        stream = context.streams[number]
+        lanes.append((context, stream, copying(*transfer[1:], stream, context_of)))
     # A pageable copy blocks the host, which then could not open the gate.
     pageable = any("pageable" in (each.target.place, each.source.place) for each in transfers)
     return time_lanes(lanes, repeats, held=not pageable)

@@ -12,7 +12,14 @@ import pynvml as nv
 
 from gpuaccept.hardware.cuda import device, software, survey
 from gpuaccept.hardware.cuda.nvml import Reader
-from gpuaccept.hardware.interface import Collective, HardwareError, PeerPath, Transfer
+from gpuaccept.hardware.interface import (
+    Collective,
+    HardwareError,
+    PeerPath,
+    Route,
+    Traffic,
+    Transfer,
+)
 from gpuaccept.model.health import Counters, Sample
 from gpuaccept.model.inventory import Card, Device, Host, Problem, Process
 
@@ -135,6 +142,9 @@ class CudaMachine:
             self._gpus[index] = CudaGpu(index, essentials, self._ordinal)
         return self._gpus[index]
 
+    def is_exclusive(self, index: int) -> bool:
+        return bool(self._reader(index).get("ComputeMode"))
+
     def offers_peer_access(self, source: int, target: int) -> bool:
         return bool(self._runtime.deviceCanAccessPeer(self._ordinal(source), self._ordinal(target)))
 
@@ -153,6 +163,13 @@ class CudaMachine:
         from gpuaccept.hardware.cuda.gpu import copy
 
         return copy(transfers, repeats, lambda index: self.open(index).context)
+
+    def traffic(
+        self, index: int, routes: Sequence[Route], seed: int, most_rate: float | None = None
+    ) -> Traffic:
+        from gpuaccept.hardware.cuda.traffic import CudaTraffic
+
+        return CudaTraffic(lambda gpu: self.open(gpu).context, index, routes, seed, most_rate)
 
     def collective(self, indices: Sequence[int]) -> Collective:
         from gpuaccept.hardware.cuda.collective import NcclCollective
