@@ -6,6 +6,7 @@ stages:             # instead of the level's, as in [bandwidth, burn]; the query
 gpus:               # by nvidia-smi's index, UUID, serial or PCI address; default: all
 burn:               # instead of the level's, as in 90s or 8h
 memory_passes:      # instead of the level's
+seed: 0             # of the first operands; a finding names the seed that replays it
 timeout:            # a stage's deadline (the burn has its length added); default: from its work
 wait: 10m           # how long to wait for another run on this host
 

@@ -10,7 +10,7 @@ from gpuaccept.hardware.simulated import read_machine, shipped_machines
 from gpuaccept.hardware.simulated.faults import FAULTS, HOST_FAULTS
 from gpuaccept.judge import judge
 from gpuaccept.model.errors import UsageError
-from gpuaccept.model.metrics import HOST_STAGES, STAGES
+from gpuaccept.model.metrics import GEMM_TYPES, HOST_STAGES, STAGES
 from gpuaccept.model.verdict import ACCEPTED
 from gpuaccept.pipeline.simulation import simulate
 
@@ -34,11 +34,13 @@ EXPECTED = {
     "stuck_bit": Expected(REJECT, "memory_errors", ("offset", r"bits? {bit}\b")),
     "aliased_memory": Expected(REJECT, "aliased_memory", ("less memory",)),
     "bad_sm": Expected(REJECT, "bad_sm", (r"SMs? {sm}\b",)),
+    "stuck_lane": Expected(REJECT, "wrong_results", ("{precision}", "replayed", "not be placed")),
     "wrong_results": Expected(REJECT, "wrong_results", ("silent", r"\d s")),
     "p2p_corrupt": Expected(REJECT, "p2p_corrupt", ("IOMMU", "ACS")),
     "p2p_slow": Expected(REJECT, "p2p_slow", ("GPU {gpu} to (GPU )?{peer}",)),
     "nvlinks_down": Expected(REJECT, "nvlinks_down", (r"\b{links_up}\b.*\b{links}\b",)),
     "overheating": Expected(REJECT, "overheating|too_hot", ("thermal", "MHz", "°C")),
+    "hot_memory": Expected(REJECT, "hot_memory|overheating", ("{memory}", "°C")),
     "power_brake": Expected(REJECT, "power_brake", ("brake", "MHz", "°C")),
     "power_limit": Expected(WARNINGS | REJECT, "power_limit", ("default", r"\d W")),
     "ecc_error": Expected(REJECT, "ecc_error", ("uncorrectable",)),
@@ -68,6 +70,7 @@ def variants(kind, base, gpu):
         "pcie_link": [{}, {"generation": slots[gpu].link[0] - 1}, {"generation": 1, "width": 1}],
         "stuck_bit": [{}, {"at": 0, "bit": 0, "value": 0}, {"at": 1, "bit": 63, "value": 1}],
         "bad_sm": [{}, {"sm": 0}, {"sm": device.sm_count // 2}, {"sm": device.sm_count - 1}],
+        "stuck_lane": [{"precision": precision} for precision in GEMM_TYPES],
         "wrong_results": [{}, {"after_s": 0}, {"after_s": 5}, {"after_s": 55}],
         "p2p_corrupt": [*({"peer": peer} for peer in ends), {}],
         "p2p_slow": [{"peer": peer} for peer in ends],
@@ -189,6 +192,7 @@ def _facts(spec, fault):
     return fault.model_dump() | {
         "link": rf"x{width}\b" if width < slot.link[1] else f"Gen{generation}",
         "siblings": "sibling" if has_sibling else "",
+        "memory": "memory reached" if "memory_sensor" in slot.type.features else "thermal",
         "links": _nvlinks(slot),
         "links_up": _nvlinks(slot) - fault.count,
         "xid": "" if "xid_events" in spec.hardware.lacks else "Xid 79",

@@ -12,12 +12,15 @@ from gpuaccept.hardware import interface
 from gpuaccept.hardware.interface import (
     CENSUS_UNITS,
     KEPT_OFFSETS,
+    Data,
     HardwareError,
     KernelRefused,
     OutOfMemory,
     PeerPath,
+    Route,
     Transfer,
     Unsupported,
+    census_units,
 )
 from gpuaccept.hardware.patterns import KINDS, Pattern, random_pattern
 from gpuaccept.model.health import CLOCK_REASONS
@@ -342,6 +345,7 @@ def test_a_refused_kernel_or_launch_is_not_fatal(gpu, allocate):
 def test_fma_is_checked(gpu, precision):
     work = gpu.fma(precision)
     assert_honest(work)
+    assert work.check_mantissas(7).count == 0
     assert 1e10 < work.flops / work.run(1) < 1e15
     work.close()
 
@@ -364,6 +368,70 @@ def test_gemm_is_checked_or_unsupported(gpu, precision):
     assert work.run_checked(4, plant=True).wrong == 1
     assert work.mismatches().count > 0  # it leaves poison behind
     work.close()
+
+
+@pytest.mark.parametrize("data", get_args(Data))
+@pytest.mark.parametrize("precision", GEMM_TYPES)
+@pytest.mark.parametrize("shape", [(1024, 4096), (272, 144)])
+def test_products_are_right_on_any_data_and_follow_from_their_seed(gpu, precision, data, shape):
+    try:
+        work = gpu.gemm(precision, *shape)
+    except Unsupported:
+        assert precision not in ("fp64", "fp32")
+        return
+    digests = []
+    for seed in (5, 6, 5):
+        work.renew(seed, data)
+        products = work.run_checked(3)
+        assert (products.wrong, products.found.count) == (0, 0)
+        digests.append(products.digest)
+    assert digests[0] == digests[2] != digests[1]
+    assert work.run_checked(2, plant=True).found.count == 1
+    work.close()
+
+
+@pytest.mark.parametrize("precision", GEMM_TYPES)
+def test_every_sm_signs_alike_but_the_one_with_a_planted_error(gpu, precision):
+    try:
+        work = gpu.signed(precision)
+    except Unsupported:
+        assert precision not in ("fp64", "fp32")
+        return
+    signed = work.run([1, 2, 1], 8)
+    assert len(set(signed.sms[0])) == gpu.device.sm_count and signed.flops > 0
+    [first], [second], [again] = map(set, signed.values)
+    assert first == again != second
+    victim = int(signed.sms[0, 5])
+    planted = work.run([1], 8, plant_on_sm=victim)
+    assert planted.sms[planted.values != first].tolist() == [victim]
+    assert work.run([1, 2, 3], 8, period_s=0.02).seconds > 0.039
+    work.close()
+
+
+@pytest.mark.parametrize("via", ["nothing", "host", "card"])
+def test_traffic_finds_its_planted_error_and_runs_until_stopped(machine, gpu, allocate, via):
+    route = Route([allocate(8 * MIB)])
+    if via != "nothing":
+        ends = [allocate(8 * MIB) for _ in range(3)]
+        route = Route(ends, allocate(4 * MIB, "pinned" if via == "host" else None))
+    traffic = machine.traffic(gpu.index, [route], seed=1)
+    assert traffic.prove().count == 1
+    for _ in range(2):
+        traffic.start()
+        machine.sleep(0.1)
+        traffic.stop()
+        arrived = traffic.collect()
+        assert arrived.count == 0 < arrived.checked_bytes
+        machine.sleep(0.01)
+        assert traffic.collect().checked_bytes == 0
+
+
+def test_the_census_has_new_data_for_each_seed_and_every_unit_of_the_card(gpu):
+    first, second = (gpu.census(seed=seed) for seed in (1, 2))
+    assert second.exact.items() <= second.sms[0].signatures.items()
+    assert first.exact["fp32"] != second.exact["fp32"]
+    units = census_units(round(10 * float(gpu.device.compute_capability)))
+    assert list(first.sms[0].signatures) == units
 
 
 def test_the_census_reaches_every_sm_and_all_agree(gpu):

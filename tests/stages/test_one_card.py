@@ -5,7 +5,7 @@ import pytest
 from gpuaccept.model.evidence import Evidence
 from gpuaccept.model.settings import make_settings
 from gpuaccept.pipeline.machines import simulated_machine, survey_job
-from gpuaccept.stages import allreduce, p2p
+from gpuaccept.stages import allreduce, p2p, traffic
 from gpuaccept.stages.jobs import ready_cards
 from gpuaccept.stages.monitor import Monitor
 from gpuaccept.stages.session import Session
@@ -40,6 +40,14 @@ def test_peer_copies_and_kernels(session):
     assert_sound(session.evidence, parts)
     assert len(session.evidence.measurements) == 6
     assert all(each.value > 0 for each in session.evidence.measurements)
+
+
+def test_a_ring_of_one(session):
+    ring = traffic.Ring(session, session.tally("burn.ring"))
+    ring.join(session.open(), session.subject[0])
+    with ring.running():
+        session.machine.sleep(0.2)
+    assert_sound(session.evidence, ["through the host"])
 
 
 def test_allreduce_of_one_rank(session):

@@ -14,6 +14,7 @@ import pytest
 from gpuaccept.model.settings import make_settings
 from gpuaccept.pipeline.machines import simulated_machine, stage_rounds, survey_job
 from gpuaccept.stages.lock import HostBusy, forget_locks, take_lock
+from gpuaccept.stages.meeting import Meeting
 from gpuaccept.stages.runner import supervise
 
 FORK = multiprocessing.get_context("fork")
@@ -106,3 +107,23 @@ def test_the_second_run_waits_says_for_whom_and_is_not_locked_out_for_good():
     take_lock(name, 0.2, said.append)
     forget_locks()
     assert len(said) == 1 and f"process {holder.pid}" in said[0]
+
+
+def test_workers_meet_once_all_have_come_or_died(tmp_path):
+    def late():
+        time.sleep(0.2)
+        (tmp_path / "came").touch()
+        meeting.attend()
+
+    def early():
+        meeting.attend()
+        os._exit(0 if (tmp_path / "came").exists() else 1)
+
+    meeting = Meeting()
+    workers = [FORK.Process(target=each) for each in (early, late, lambda: os._exit(3))]
+    for worker in workers:
+        worker.start()
+    meeting.close()
+    for worker in workers:
+        worker.join(10)  # less than their patience
+    assert [worker.exitcode for worker in workers] == [0, 0, 3]

@@ -33,6 +33,8 @@ def test_every_metric_is_recorded_and_every_test_finds_its_planted_error():
     records = [each for evidence in run.evidence for each in evidence.integrity]
     assert {each.metric for each in measurements} == set(METRICS) - {"burst.fp8"}
     assert {each.test for each in records} == set(DATA_TESTS)
+    assert {(each.test, each.part) for each in records if each.skipped} == {("burn.types", "fp8")}
+    records = [each for each in records if not each.skipped]
     assert all(each.planted_found and each.checked_bytes and not each.errors for each in records)
     pairs = [tuple(each.gpus) for each in measurements if each.metric == "p2p.bandwidth"]
     assert sorted(pairs) == [(a, b) for a in range(4) for b in range(4) if a != b]
@@ -135,12 +137,3 @@ def test_the_burn_stops_a_gpu_near_its_shutdown_temperature(monkeypatch):
     burn, device = stage_of(run, "burn"), stage_of(run, "query").device
     assert burn.problem.code == "too_hot"
     assert figure(burn, "burn.temperature").value < device.shutdown_temperature_c
-
-
-def test_a_long_burn_keeps_a_bounded_record_of_all_its_phases():
-    burn = stage_of(simulate("h100", stages="burn", burn="20m"), "burn")
-    samples = burn.health[0].samples
-    assert len(samples) < 2100 and len(burn.measurements) < 400
-    assert {"steady", "hot", "steps"} <= {sample.phase for sample in samples}
-    assert burn.notes["loaded_s"] == pytest.approx(1200, abs=2)
-    assert burn.notes["load_steps"] > 50

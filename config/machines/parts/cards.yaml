@@ -23,6 +23,7 @@ h100-sxm:
     memory_clock_mhz: 2619
     default_power_limit_w: 700
     slowdown_temperature_c: 89
+    max_memory_temperature_c: 95
     shutdown_temperature_c: 95
     card_link: {generation: 5, width: 16}
   features: [serial, ecc, row_remapping, mig, memory_sensor]
@@ -83,6 +84,7 @@ a100-pcie-80gb: &a100
     memory_clock_mhz: 1512
     default_power_limit_w: 300
     slowdown_temperature_c: 89
+    max_memory_temperature_c: 95
     shutdown_temperature_c: 92
     card_link: {generation: 4, width: 16}
   features: [serial, ecc, row_remapping, mig, memory_sensor]

@@ -17,6 +17,7 @@ FLAGS = {
     "gpus": ("LIST", "By nvidia-smi's index, UUID, serial or PCI address. Default: all."),
     "burn": ("DURATION", "Instead of the level's, as in 90s or 8h."),
     "memory_passes": ("N", "Instead of the level's."),
+    "seed": ("N", "Of the first operands. Default: 0."),
     "timeout": ("DURATION", "A stage's deadline."),
     "wait": ("DURATION", "How long to wait for another run on this host."),
     "results": ("DIR", "The folder that holds runs. Default: reports/runs."),
@@ -42,7 +43,7 @@ FLAGS = {
     "regression": ("YAML", "Drops allowed since --previous, as in '{memory.*: {limit: 8%}}'."),
     "sweep": ("YAML", "Kernels for the launch sweep."),
 }
-_ONLY_FOR_MEASURING = ("timeout", "wait", "resume", "evidence", "simulate", "sweep")
+_ONLY_FOR_MEASURING = ("seed", "timeout", "wait", "resume", "evidence", "simulate", "sweep")
 _ONLY_FOR_SLURM = tuple(key for key in FLEET_KEYS if key != "hosts")
 JUDGING = tuple(key for key in FLAGS if key not in _ONLY_FOR_MEASURING + _ONLY_FOR_SLURM)
 

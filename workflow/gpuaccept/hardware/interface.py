@@ -7,9 +7,12 @@ in seconds for all `repeats` together.
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import or_
 from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpuaccept.hardware.patterns import Pattern, Words
 from gpuaccept.model.health import Counters, Sample
@@ -19,7 +22,21 @@ from gpuaccept.model.sweep import Dims, SweepKernel
 HostMemory = Literal["pinned", "pageable"]
 PeerPath = Literal["nvswitch", "nvlink", "pcie_switch", "host_bridge", "cross_numa", "unknown"]
 KEPT_OFFSETS = 16
-CENSUS_UNITS = ("integer", "fp32", "fp64", "special function", "shared memory", "tensor")
+CENSUS_UNITS = (
+    *("integer", "fp32", "fp64", "special function", "shared memory", "tensor"),
+    *("special function bounds", "tensor bf16", "tensor tf32", "tensor fp64", "tensor int8"),
+    "tensor fp8",
+)
+"""As kernels/census.cu orders them. Plain "tensor" is fp16."""
+_UNITS_SINCE = {"tensor": 70, "tensor fp8": 89} | dict.fromkeys(CENSUS_UNITS[7:11], 80)
+Data = Literal["normal", "wide", "whole"]
+"""A product's operands: standard normal, the same over a wide range of exponents, or whole numbers
+whose product is known exactly."""
+
+
+def census_units(architecture: int) -> list[str]:
+    """Those that a card has. `architecture` is 89 for compute capability 8.9."""
+    return [unit for unit in CENSUS_UNITS if architecture >= _UNITS_SINCE.get(unit, 0)]
 
 
 class HardwareError(Exception):
@@ -85,6 +102,17 @@ def compare_words(
     return Mismatches(size, len(wrong), offsets, int(np.bitwise_or.reduce(difference)))
 
 
+def combined(parts: Sequence[Mismatches]) -> Mismatches:
+    if len(parts) == 1:
+        return parts[0]
+    return Mismatches(
+        sum(part.checked_bytes for part in parts),
+        sum(part.count for part in parts),
+        tuple(offset for part in parts for offset in part.offsets)[:KEPT_OFFSETS],
+        reduce(or_, (part.bits for part in parts), 0),
+    )
+
+
 class Transfer(NamedTuple):
     gpu: int  # whose copy engine does it
     target: Buffer
@@ -95,6 +123,27 @@ class Products(NamedTuple):
     seconds: float
     checking_seconds: float  # the part of `seconds` that was not multiplying
     wrong: int
+    found: Mismatches = Mismatches(0)  # outputs that differ, and other products that are wrong
+    digest: int = 0  # of the first product
+
+
+class Signatures(NamedTuple):
+    """Of a signed load. The arrays have a row for each launch, and a column for each block."""
+
+    seconds: float
+    flops: float
+    sms: NDArray[np.int64]  # -1 where a block did not report
+    values: NDArray[np.int64]
+
+
+class Route(NamedTuple):
+    """The way of a pattern that is written to the first buffer and checked in the last.
+
+    From each buffer to the next it goes through `via`, in pieces of that one's size.
+    """
+
+    buffers: Sequence[Buffer]
+    via: Buffer | None = None
 
 
 class SmResult(NamedTuple):
@@ -128,14 +177,63 @@ class Arithmetic(Workload, Protocol):
     def close(self) -> None: ...
 
 
-class Gemm(Arithmetic, Protocol):
-    """Its first product is checked against the host's, and every later one against the first."""
+class Fma(Arithmetic, Protocol):
+    def check_mantissas(self, seed: int) -> Mismatches:
+        """Run once, untimed, on factors that fill the mantissa, against the host's answer."""
 
-    against_reference: Mismatches
-    largest_error: float  # against the host's product, relative to a typical element
+
+class Gemm(Arithmetic, Protocol):
+    """A product by two routes: plain, and with A's rows and B's columns rotated.
+
+    Every output is compared with its twin, or for whole numbers with the exact answer. `run` takes
+    the plain route, and `mismatches` the other. Offsets count from the start of a result.
+    """
+
+    against_reference: Mismatches  # a sample of the first product, against the host's
+    largest_error: float  # in that sample, relative to a typical element
+    tolerance: float  # between the routes; zero unless the library sums them in different orders
+    method: str  # all that a product depends on, besides the card, the seed and the data
+
+    def renew(self, seed: int, data: Data = "normal") -> None:
+        """Make new operands."""
 
     def run_checked(self, repeats: int, plant: bool = False) -> Products:
-        """Checksum and poison the output after every product; `plant` spoils one."""
+        """Take the routes in turn, each at least once. Their first products are compared, and
+        later ones held to those by checksum. `plant` spoils the last."""
+
+    def position(self, offset: int) -> tuple[int, int]:
+        """The row and column of the output at an offset."""
+
+
+class Signed(Protocol):
+    """A load in which every SM does the same products, and signs them."""
+
+    method: str  # the instructions that it uses
+
+    def run(
+        self,
+        seeds: Sequence[int],
+        rounds: int,
+        period_s: float = 0,
+        plant_on_sm: int | None = None,
+    ) -> Signatures:
+        """A launch for each seed. With `period_s` they start that far apart, idle in between."""
+
+    def close(self) -> None: ...
+
+
+class Traffic(Protocol):
+    """New patterns that go along routes, one after another, while other work runs."""
+
+    def prove(self) -> Mismatches:
+        """Go along the first route once, with the last word spoilt. It comes before `start`."""
+
+    def start(self) -> None: ...
+    def collect(self) -> Mismatches:
+        """What has arrived since the last call. Raises whatever has stopped the traffic."""
+
+    def stop(self) -> None:
+        """Wait for what is under way, which can then be collected. It may be started again."""
 
 
 class Sweep(Protocol):
@@ -150,6 +248,9 @@ class Gpu(Protocol):
 
     index: int
     device: Device  # the properties that stages size their work by
+
+    def expect(self, precisions: Sequence[str], signed: bool = False) -> None:
+        """Start to compile, in the background, what the census and these products will need."""
 
     def free_bytes(self) -> int: ...
     def allocate(self, size: int, host: HostMemory | None = None) -> Buffer: ...
@@ -175,11 +276,12 @@ class Gpu(Protocol):
     def empty_kernels(self, repeats: int) -> float: ...
     def set_peer_access(self, peer: int, enabled: bool) -> None: ...
     def sweep(self, kernel: SweepKernel) -> Sweep: ...
-    def fma(self, precision: str) -> Arithmetic: ...
+    def fma(self, precision: str) -> Fma: ...
     def gemm(self, precision: str, size: int, depth: int) -> Gemm:
         """A `size` x `depth` matrix times a `depth` x `size` one."""
 
-    def census(self, plant_on_sm: int | None = None) -> Census: ...
+    def signed(self, precision: str) -> Signed: ...
+    def census(self, plant_on_sm: int | None = None, seed: int = 0) -> Census: ...
 
 
 class Collective(Protocol):
@@ -212,10 +314,18 @@ class Machine(Protocol):
         """Move to the GPU's NUMA node. False if that is forbidden; None if it is unknown."""
 
     def open(self, index: int) -> Gpu: ...
+    def is_exclusive(self, index: int) -> bool:
+        """Whether the GPU's compute mode keeps a second process off it."""
+
     def offers_peer_access(self, source: int, target: int) -> bool: ...
     def peer_path(self, source: int, target: int) -> PeerPath: ...
     def copy(self, transfers: Sequence[Transfer], repeats: int = 1) -> float:
         """Run the transfers at the same time. The slowest one's time is returned."""
+
+    def traffic(
+        self, index: int, routes: Sequence[Route], seed: int, most_rate: float | None = None
+    ) -> Traffic:
+        """`most_rate` bounds the bytes that are checked in a second."""
 
     def collective(self, indices: Sequence[int]) -> Collective: ...
     def diagnose(self, error: Exception) -> Problem | None:

@@ -39,6 +39,11 @@ class Integrity(Record):
     bits: list[int] = []  # the positions, in a 64-bit word, that were ever wrong
     sms: list[int] = []
     after_s: float | None = None  # seconds of load before the first error
+    seed: int | None = None  # of the data that first went wrong
+    products: int = 0  # matrix products that were checked
+    tolerance: float | None = None  # between a product's two routes; zero is bit for bit
+    method: str | None = None  # all that `digests` depend on, besides the card and the software
+    digests: dict[str, str] = {}  # of the first results, by their data: like cards must agree
     detail: str | None = None
     skipped: str | None = None
     error: str | None = None

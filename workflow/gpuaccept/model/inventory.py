@@ -158,6 +158,7 @@ class Device(Record):
     default_power_limit_w: float | None = None
     slowdown_temperature_c: float | None = None
     shutdown_temperature_c: float | None = None
+    max_memory_temperature_c: float | None = None  # the driver slows the card above it
     numa_node: int | None = None
     card_link: Link = Link()  # the most that the card can do
     slot_link: Link = Link()  # the most that card and slot allow together

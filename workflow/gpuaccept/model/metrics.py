@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Scope = Literal["gpu", "pair", "host"]
+Scope = Literal["gpu", "pair", "ring", "host"]  # in a ring, a GPU and whichever one comes next
 
 STAGES = ("query", "p2p", "bandwidth", "sweep", "memory", "compute", "allreduce", "burn")
 HOST_STAGES = ("allreduce",)  # one artifact for the host; the others have one for each GPU
@@ -51,6 +51,10 @@ _PINNED = "Copies of 512 MiB of pinned host memory, allocated on the GPU's NUMA 
 _STREAM = "16 bytes a thread over arrays of up to 2 GiB; bytes read plus bytes written"
 _PEER = "Copy-engine transfers of 256 MiB"
 _GEMM = "cuBLAS product of 8192 x 8192 matrices of seeded normal data"
+_ROUTES = (
+    "Every output is compared with its twin from rotated operands, on normal and wide data, and "
+    "with the exact answer on whole numbers"
+)
 
 # fmt: off
 _METRICS = (
@@ -124,15 +128,30 @@ _METRICS = (
            "Bus bandwidth from 64 KiB up", "detail", "host"),
 
     Metric("burn.throughput", "burn", "TFLOP/s", "Burn throughput",
-           "Checked products in the second half of the steady phase, all GPUs loaded", "headline"),
+           "Checked products in the later half of the steady phase, all GPUs loaded", "headline",
+           ceiling="gemm"),
     Metric("burn.power", "burn", "W", "Burn power",
-           "Median power in the second half of the steady phase", ceiling="power"),
+           "Median power in the later half of the steady phase", ceiling="power"),
+    Metric("burn.signed", "burn", "TFLOP/s", "Signed load",
+           "Products that each SM signs, in the later half of that phase", ceiling="gemm", since=2),
+    Metric("burn.signed_power", "burn", "W", "Signed load's power",
+           "Median power in the later half of the signed load", ceiling="power", since=2),
+    Metric("burn.memory_rate", "burn", "GB/s", "Burn memory stream",
+           "Bytes written plus bytes read and verified, in the later half of the memory phase",
+           ceiling="memory", since=2),
     Metric("burn.temperature", "burn", "C", "Burn temperature",
            "The highest GPU temperature sampled", higher_is_better=False),
+    Metric("burn.memory_temperature", "burn", "C", "Burn memory temperature",
+           "The highest memory temperature sampled", higher_is_better=False, since=2),
     Metric("burn.check_cost", "burn", "%", "Cost of checking",
-           "The share of the burn's GPU time that goes to checksums and poisoning", "detail"),
+           "The share of the large products' GPU time that goes to comparing and checksums",
+           "detail"),
+    Metric("burn.phase", "burn", "s", "Time in each phase",
+           "Over all cycles; the context has the products and bytes that it verified", "detail",
+           since=2),
     Metric("curve.burn", "burn", "TFLOP/s", "Throughput over time",
-           "Checked products in each interval; context.t is seconds into the stage", "detail"),
+           "Checked products in each interval of the steady phase; context.t is seconds into the "
+           "stage", "detail"),
 )
 
 _DATA_TESTS = (
@@ -140,7 +159,7 @@ _DATA_TESTS = (
              "A pattern unique to the pair is copied, then read by a kernel on each side, and "
              "verified on the host", "pair"),
     DataTest("pcie.data", "bandwidth", "Host copy data",
-             "Every timed batch of copies is verified on the device"),
+             "Every timed batch of copies is verified on the device, and one copy by the CPU"),
     DataTest("memory.data", "bandwidth", "Bandwidth kernel data",
              "Every timed batch of kernels is verified on the device"),
     DataTest("sweep.data", "sweep", "Sweep results",
@@ -148,19 +167,35 @@ _DATA_TESTS = (
     DataTest("memtest.data", "memory", "Memory patterns",
              "Own address, walking bits, moving inversions and seeded random over free memory"),
     DataTest("fma.data", "compute", "FMA results",
-             "Every thread's result is compared with the host's exact answer"),
+             "Every thread's result is compared with the host's exact answer, for whole numbers "
+             "and for full mantissas"),
     DataTest("gemm.data", "compute", "GEMM results",
-             "A grid of elements against a higher-precision host product; all of them for NaN, "
-             "and by checksum against the first product"),
+             f"{_ROUTES}; a grid of them with a wider product on the host"),
     DataTest("census.data", "compute", "SM census",
-             "The same integer, fp32, fp64, special-function, shared-memory and tensor work on "
-             "every SM, compared by signature and with the host's exact answer"),
+             "The same integer, fp32, fp64, special-function and shared-memory work, and every "
+             "tensor type, on every SM, compared by signature and with the host's exact answer"),
     DataTest("allreduce.data", "allreduce", "All-reduce results",
              "Every rank's sum is verified on the device", "host"),
     DataTest("burn.data", "burn", "Burn results",
-             "Every product's checksum is compared with that of a verified product"),
-    DataTest("burn.census", "burn", "SM census, hot", "The SM census after the steady phase"),
-    DataTest("burn.memory", "burn", "Memory patterns, hot", "A memory pass after the steady phase"),
+             "On new operands four times a second, every output is compared with its twin from "
+             "rotated operands, and every repeat by checksum"),
+    DataTest("burn.types", "burn", "Burn results, every type",
+             f"On new operands every 20 ms. {_ROUTES}", since=2),
+    DataTest("burn.signatures", "burn", "Signed load's results",
+             "Every SM folds the same products into a signature, which must be the majority's",
+             since=2),
+    DataTest("burn.census", "burn", "SM census, hot", "The SM census after each steady phase"),
+    DataTest("burn.stream", "burn", "Memory stream",
+             "Every word that the stream writes is read back and compared", since=2),
+    DataTest("burn.resting", "burn", "Resting memory",
+             "A pattern lies in all free memory during the load, and is then read back", since=2),
+    DataTest("burn.memory", "burn", "Memory patterns, hot", "A memory pass after each stream"),
+    DataTest("burn.host_copies", "burn", "Host copies under load",
+             "New patterns go to the host and back throughout the burn; bytes are for one way",
+             since=2),
+    DataTest("burn.ring", "burn", "Peer copies under load",
+             "New patterns go to the next GPU and back throughout the burn; bytes are for one way",
+             "ring", since=2),
 )
 # fmt: on
 

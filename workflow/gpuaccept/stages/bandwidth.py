@@ -7,6 +7,7 @@ from gpuaccept.hardware.patterns import Pattern, random_pattern
 from gpuaccept.model.units import GIB, KIB, MIB
 from gpuaccept.stages.session import Facts, Session, Stage, Tally
 from gpuaccept.stages.timing import (
+    HOST_CHECKED_SIZE,
     Writing,
     buffers,
     fitted,
@@ -39,8 +40,10 @@ class HostLink:
     target: Buffer
     returned: Buffer  # host memory is verified by copying it back here
 
-    def prepare(self, host: Buffer) -> None:
+    def prepare(self, host: Buffer) -> Mismatches:
+        """Fill `host`. The CPU checks it: a round trip hides a fault that the way back undoes."""
         self.session.machine.copy([self._transfer(host, self.source)])
+        return self.gpu.check(host.first(HOST_CHECKED_SIZE), _PATTERN)[0]
 
     def work(self, size: int, inward: Buffer | None, outward: Buffer | None) -> Writing:
         """Copies of `size` bytes from `inward`, to `outward`, or both at once."""
@@ -76,7 +79,7 @@ def _host_copies(session: Session, gpu: Gpu, context: Facts) -> None:
         gpu.fill(link.source, _PATTERN)
         with buffers(gpu, 2, size, "pinned") as (inward, outward):
             tally = session.tally("pcie.data", "pinned")
-            link.prepare(inward)
+            tally.add(link.prepare(inward))
             with session.phase("pcie"):
                 measure("pcie.h2d", link.work(size, inward, None), tally, 5, 0.08)
                 measure("pcie.d2h", link.work(size, None, outward), tally, 5, 0.08)
@@ -88,7 +91,7 @@ def _host_copies(session: Session, gpu: Gpu, context: Facts) -> None:
         size = min(size, _PAGEABLE_SIZE)
         with buffers(gpu, 1, size, "pageable") as (host,), session.phase("pageable"):
             tally = session.tally("pcie.data", "pageable")
-            link.prepare(host)
+            tally.add(link.prepare(host))
             measure("pcie.pageable_h2d", link.work(size, host, None), tally, 3, 0.02)
             measure("pcie.pageable_d2h", link.work(size, None, host), tally, 3, 0.02)
 

@@ -1,48 +1,61 @@
-"""burn: steady full load, the census and memory patterns while hot, then load steps.
+"""burn: full load in phases, with verified traffic on the links and a pattern resting in memory.
 
 Every GPU's process runs at the same time, so the supply and the cooling are tested too.
 """
 
+import itertools
 import math
 import statistics
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from gpuaccept.hardware.interface import Gemm, Gpu, HardwareError, Mismatches, Unsupported
+from gpuaccept.hardware.interface import Gemm, Gpu, Unsupported
+from gpuaccept.model.inventory import Device
+from gpuaccept.model.metrics import GEMM_TYPES
+from gpuaccept.model.units import GIB
+from gpuaccept.stages.burn_record import PhaseLog, Rates, record_rate, record_temperatures
 from gpuaccept.stages.census import take_census
 from gpuaccept.stages.compute import matrix_size
-from gpuaccept.stages.memory import PatternTest, free_memory
+from gpuaccept.stages.heat import mind_temperature
+from gpuaccept.stages.memory import PatternTest, RestingPattern, free_memory
+from gpuaccept.stages.products import BATCH_S, Load
+from gpuaccept.stages.schedule import schedule
 from gpuaccept.stages.session import Facts, Session, Stage, Tally
-from gpuaccept.stages.timing import repeats_for
+from gpuaccept.stages.signed import SignedLoad
+from gpuaccept.stages.traffic import Flow, Ring, host_copies, memory_stream, ring_copies
 
-_BATCH_S = 0.25
 _STEP_S = 1.0  # at full load, then as long idle
-_STEPS_SHARE, _LONGEST_STEPS_S = 0.2, 120.0
+_PULSES_S, _PULSING_S = (0.002, 0.005, 0.02), 0.4  # each length lasts this long at a time
+_VARIED_S = 0.02  # short, since a fault may need a rare value
 _CURVE_POINTS = 300
-_SHUTDOWN_MARGIN_C = 3
 
 
 def run(session: Session) -> None:
-    gpu, machine = session.open(), session.machine
-    seconds = session.settings.burn_s
+    session.machine.bind(session.subject[0])  # before any host memory is allocated
+    gpu = session.open()
+    gpu.expect(["bf16"], signed=True)
     work, parameters = _hottest_product(gpu)
-    load = Load(session, gpu, work, session.tally("burn.data", str(parameters["precision"])))
-    load.begin()
-    end = machine.now() + seconds
-    try:
-        steady_s = seconds - min(seconds * _STEPS_SHARE, _LONGEST_STEPS_S)
-        _steady(session, load, steady_s, parameters)
-        with session.phase("hot"):
-            take_census(session, gpu, session.tally("burn.census"))
-            with free_memory(gpu) as chunks:
-                PatternTest(session, "burn.memory", gpu, chunks).one_pass(0)
-        _steps(session, load, end)
-    finally:
-        if load.hottest is None:
-            session.skip("burn.temperature", "the driver does not report it")
-        else:
-            session.record("burn.temperature", [load.hottest])
-        session.evidence.notes["loaded_s"] = round(machine.now() - load.start, 1)
-    work.close()
+    precision = str(parameters["precision"])
+    load = Load(session, gpu, work, session.tally("burn.data", precision))
+    signing = session.tally("burn.signatures", precision, timed=True)
+    signed = SignedLoad(gpu.signed(precision), signing, session.settings.seed)
+    ring = ring_copies(session, gpu)
+    with (
+        host_copies(session, gpu, session.tally("burn.host_copies", timed=True)) as link,
+        memory_stream(session, gpu, session.tally("burn.stream", timed=True)) as stream,
+    ):
+        session.meet()  # the neighbour has its memory here, and the phases will fall together
+        burn = Burn(session, gpu, load, signed, link, stream, ring)
+        try:
+            burn.run()
+        finally:
+            record_temperatures(session)
+            session.evidence.notes["loaded_s"] = round(session.machine.now() - load.start, 1)
+    burn.record(parameters)
+    signed.work.close()
+    for each in (load, *burn.varied):
+        each.work.close()
 
 
 def _hottest_product(gpu: Gpu) -> tuple[Gemm, Facts]:
@@ -61,96 +74,190 @@ def _hottest_product(gpu: Gpu) -> tuple[Gemm, Facts]:
     return product("fp32")
 
 
-@dataclass
-class Load:
-    """Checked products, in batches, with an eye on the temperature."""
+def _varied_shape(device: Device, precision: str) -> tuple[int, int]:
+    """Small enough for all the types to be held at once, and to leave most memory at rest."""
+    memory = device.memory_bytes or 0
+    slow = precision == "fp64" and (device.fp64_ratio or 2) > 4
+    size = 1024 if slow or memory < 5 * GIB else 2048 if memory < 32 * GIB else 4096
+    return size, size * (2 if precision in ("fp64", "fp32", "tf32") else 4)
 
+
+@dataclass
+class Burn:
     session: Session
     gpu: Gpu
-    work: Gemm
-    tally: Tally
-    start: float = 0
-    each_s: float = 0
-    hottest: float | None = None
-    checking: list[float] = field(default_factory=list)
+    load: Load
+    signed: SignedLoad
+    link: Flow
+    stream: Flow
+    ring: Ring
+    varied: list[Load] = field(default_factory=list)
+    _rates: dict[str, Rates] = field(default_factory=dict)
+    _cycles: int = 1
 
-    def begin(self) -> None:
-        self.start = self.session.machine.now()
-        self._count(self.work.against_reference)
-        products = self.work.run_checked(2, plant=True)
-        self.tally.planted(products.wrong > 0)
-        self._count(Mismatches(0, max(products.wrong - 1, 0)))
-        self.each_s = products.seconds / 2
+    def __post_init__(self) -> None:
+        self._now = self.session.machine.now
+        self._log = PhaseLog(self.session)
 
-    def until(self, end: float) -> float:
-        """At least one batch. Returns TFLOP/s over the GPU's working time."""
-        machine = self.session.machine
-        count, seconds, checking = 0, 0.0, 0.0
-        while not count or machine.now() < end:
-            repeats = repeats_for(min(_BATCH_S, end - machine.now()), self.each_s)
-            products = self.work.run_checked(repeats)
-            size = repeats * self.work.against_reference.checked_bytes
-            self._count(Mismatches(size, products.wrong))
-            count, seconds = count + repeats, seconds + products.seconds
-            checking += products.checking_seconds
-            self.each_s = products.seconds / repeats
-            self._mind_temperature()
-        self.checking.append(100 * checking / seconds)
-        return self.work.flops * count / seconds / 1e12
+    def run(self) -> None:
+        session, gpu = self.session, self.gpu
+        self.load.start = session.load_began = self._now()
+        end = self.load.start + session.settings.burn_s
+        with self._phase("types"):
+            self.load.begin()
+            self.signed.begin()
+            self._begin_types()
+        census = session.tally("burn.census")
+        with free_memory(gpu) as chunks, self.link.running(), self.ring.running():
+            patterns = PatternTest(session, "burn.memory", gpu, chunks)
+            resting = RestingPattern(session, "burn.resting", gpu, chunks)
+            resting.write()
+            cycles = schedule(self._now(), end)
+            self._cycles = len(cycles)
+            for number, ends in enumerate(cycles):
+                self._cycle(number, ends, patterns, resting, census)
+            with self._phase("hot"):
+                resting.read()
+                resting.prove()
 
-    def _count(self, found: Mismatches) -> None:
-        if found.count and not self.tally.record.errors:
-            self.tally.record.after_s = round(self.session.machine.now() - self.start, 1)
-        self.tally.add(found)
+    def _cycle(
+        self,
+        number: int,
+        ends: dict[str, float],
+        patterns: PatternTest,
+        resting: RestingPattern,
+        census: Tally,
+    ) -> None:
+        """Memory is checked when the stream has heated it, and the SMs after the steady phase."""
+        self._measure("signed", ends["signed"], self._sign)
+        with self._phase("both"), self.stream.running():
+            self._repeat(ends["both"], lambda: self.load.batch(BATCH_S))
+        self._measure("memory", ends["memory"], self._stream)
+        with self._phase("hot"):
+            resting.read()
+            patterns.one_pass(number)
+            resting.write()
+        with self._phase("types"):
+            self._repeat(ends["types"], self._each_type)
+        self._measure("steady", ends["steady"], self._multiply)
+        with self._phase("hot"):
+            take_census(self.session, self.gpu, census, self.session.settings.seed + number + 1)
+        with self._phase("pulses"):
+            lengths = itertools.cycle(_PULSES_S)
+            self._repeat(ends["pulses"], lambda: self._pulse(next(lengths)))
+        with self._phase("steps"):
+            self._steps(ends["steps"])
 
-    def _mind_temperature(self) -> None:
-        sample = self.session.monitor.latest.get(self.gpu.index)
-        if sample is None or sample.temperature_c is None:
-            return
-        self.hottest = max(sample.temperature_c, self.hottest or -math.inf)
-        shutdown = self.gpu.device.shutdown_temperature_c
-        if shutdown and sample.temperature_c >= shutdown - _SHUTDOWN_MARGIN_C:
-            message = (
-                f"stopped at {sample.temperature_c:.0f} °C; it shuts down at {shutdown:.0f} °C"
-            )
-            raise HardwareError("too_hot", message)
+    def _begin_types(self) -> None:
+        for precision in GEMM_TYPES:
+            tally = self.session.tally("burn.types", precision)
+            try:
+                work = self.gpu.gemm(precision, *_varied_shape(self.gpu.device, precision))
+            except Unsupported as reason:
+                tally.record.skipped = str(reason)
+                continue
+            self.varied.append(Load(self.session, self.gpu, work, tally, self.load.start))
+            self.varied[-1].begin()
 
+    @contextmanager
+    def _phase(self, name: str) -> Iterator[None]:
+        with self._log.phase(name):
+            yield
+            self._attend()
 
-def _steady(session: Session, load: Load, seconds: float, parameters: Facts) -> None:
-    machine, monitor = session.machine, session.monitor
-    points = max(2, min(_CURVE_POINTS, round(seconds)))
-    start, half_way = machine.now(), monitor.elapsed + seconds / 2
-    rates = []
-    with session.phase("steady"):
-        for point in range(1, points + 1):
-            rates.append(load.until(start + seconds * point / points))
-            session.record("curve.burn", rates[-1:], None, {"t": round(monitor.elapsed, 2)})
-    conditions = session.conditions("steady", since=half_way)
-    parameters = parameters | {"seconds": session.settings.burn_s}
-    settled = None if load.tally.record.errors else rates[points // 2 :]
-    session.record("burn.throughput", settled, parameters, conditions)
-    session.record("burn.check_cost", [statistics.median(load.checking)])
-    if isinstance(power := conditions["power_w"], float | int):
-        session.record("burn.power", [power], parameters)
-    else:
-        session.skip("burn.power", "the driver does not report it")
+    def _attend(self) -> None:
+        """What is due between any two pieces of load."""
+        mind_temperature(self.session, self.gpu)
+        for traffic in (self.link, self.stream, self.ring):
+            traffic.collect()
 
-
-def _steps(session: Session, load: Load, end: float) -> None:
-    """Steps fall on the host's clock, so that all the GPUs jump to full load together."""
-    machine, period = session.machine, 2 * _STEP_S
-    steps = 0
-    with session.phase("steps"):
+    def _repeat(self, end: float, piece: Callable[[], object]) -> None:
+        """At least once."""
         while True:
-            rise = math.ceil((machine.now() + _STEP_S / 2) / period) * period
-            if steps and rise + _STEP_S / 2 > end:
+            piece()
+            self._attend()
+            if self._now() >= end:
+                return
+
+    def _measure(self, name: str, end: float, rate_until: Callable[[float], float]) -> None:
+        """A phase in intervals, of a second or more if it is long enough, with a rate for each."""
+        start, monitor = self._now(), self.session.monitor
+        count = max(2, min(_CURVE_POINTS // self._cycles, round(end - start)))
+        with self._phase(name):
+            for point in range(1, count + 1):
+                began = monitor.elapsed
+                rate = rate_until(start + (end - start) * point / count)
+                self._rates.setdefault(name, []).append((began, rate))
+
+    def _sign(self, end: float) -> float:
+        rates: list[float] = []
+        self._repeat(end, lambda: rates.append(self.signed.run(self._slice(end))))
+        return statistics.median(rates)
+
+    def _stream(self, end: float) -> float:
+        """GB/s written and read, from the stream's start until all of it has been checked."""
+        record, start = self.stream.tally.record, self._now()
+        before = record.checked_bytes
+        with self.stream.running():
+            self._repeat(end, lambda: self.session.machine.sleep(self._slice(end)))
+        return 2 * (record.checked_bytes - before) / (self._now() - start) / 1e9
+
+    def _multiply(self, end: float) -> float:
+        rates: list[float] = []
+        self._repeat(end, lambda: rates.append(self.load.until(min(end, self._now() + _STEP_S))))
+        rate, t = statistics.fmean(rates), round(self.session.monitor.elapsed, 2)
+        self.session.record("curve.burn", [rate], None, {"t": t})
+        return rate
+
+    def _slice(self, end: float) -> float:
+        """Short enough to mind the temperature, and long enough to be timed."""
+        return min(max(end - self._now(), BATCH_S / 2), BATCH_S)
+
+    def _each_type(self) -> None:
+        for load in self.varied:
+            load.batch(_VARIED_S, varied=True)
+
+    def _next_beat(self, period: float, earliest: float) -> float:
+        """On the host's clock, so that all the GPUs jump to full load together."""
+        return math.ceil((self._now() + earliest) / period) * period
+
+    def _pulse(self, on_s: float) -> None:
+        self.session.machine.sleep(max(self._next_beat(2 * max(_PULSES_S), 0) - self._now(), 0))
+        self._count("load_pulses", self.signed.pulse(_PULSING_S, on_s))
+
+    def _steps(self, end: float) -> None:
+        """At least one. The time that is left is spent at full load."""
+        for number in itertools.count():
+            rise = self._next_beat(2 * _STEP_S, _STEP_S / 2)
+            if number and rise + _STEP_S / 2 > end:
                 break
-            machine.sleep(max(rise - machine.now(), 0))
-            load.until(rise + _STEP_S)
-            steps += 1
-    session.evidence.notes["load_steps"] = steps
+            self.session.machine.sleep(max(rise - self._now(), 0))
+            self.load.until(rise + _STEP_S)
+            self._attend()
+            self._count("load_steps", 1)
+        self.load.until(end)
+
+    def _count(self, note: str, more: int) -> None:
+        notes = self.session.evidence.notes
+        notes[note] = int(str(notes.get(note, 0))) + more
+
+    def record(self, parameters: Facts) -> None:
+        session, rates, signing = self.session, self._rates, self.signed.tally
+        steady = parameters | {"seconds": session.settings.burn_s}
+        record_rate(session, "burn.throughput", "steady", rates, self.load.tally, steady)
+        session.record("burn.check_cost", [statistics.median(self.load.checking)])
+        signed: Facts = {"precision": parameters["precision"], "by": self.signed.work.method}
+        record_rate(session, "burn.signed", "signed", rates, signing, signed)
+        record_rate(session, "burn.memory_rate", "memory", rates, self.stream.tally, {})
+        reached, count = len(self.signed.reached), self.gpu.device.sm_count
+        if reached != count and not signing.record.error:
+            signing.record.error = f"reached {reached} of {count} SMs"
 
 
 STAGE = Stage(
-    run, seconds=lambda settings, gpus: settings.burn_s + 4, together=True, sample_every_s=0.25
+    run,
+    seconds=lambda settings, gpus: settings.burn_s + 4,
+    reach="ring",
+    together=True,
+    sample_every_s=0.25,
 )

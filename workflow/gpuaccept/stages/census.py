@@ -8,30 +8,39 @@ from gpuaccept.stages.session import Session, Tally
 _RUNS = 3  # each SM's fewest cycles count: a desktop may interrupt any one run
 
 
-def take_census(session: Session, gpu: Gpu, tally: Tally) -> tuple[dict[int, int], float]:
-    """Fills in `tally`. Returns each SM's cycles, and the seconds that it all took."""
-    start = session.machine.now()
+def take_census(
+    session: Session, gpu: Gpu, tally: Tally, seed: int | None = None
+) -> tuple[dict[int, int], float]:
+    """Adds to `tally`. Returns each SM's cycles, and the seconds that it all took."""
+    start, seed = session.machine.now(), session.settings.seed if seed is None else seed
     cycles: dict[int, int] = {}
     wrong: dict[int, set[str]] = {}
     record = tally.record
     for _ in range(_RUNS):
-        census = gpu.census()
+        census = gpu.census(seed=seed)
         for sm, taken, _signatures in census.sms:
             cycles[sm] = min(taken, cycles.get(sm, taken))
-        for sm, units in _dissenters(census).items():
+        for sm, units in dissenters(census).items():
             wrong.setdefault(sm, set()).update(units)
         record.checked_bytes += 8 * sum(len(result.signatures) for result in census.sms)
         if units := _unanimously_inexact(census):
             record.error = f"all SMs agree, but not with the host's answer: {', '.join(units)}"
-    record.sms, record.errors = sorted(wrong), len(wrong)
+    record.digests = record.digests or {  # where the host has no answer, other cards have one
+        f"seed {seed}, {unit}": f"{votes.most_common(1)[0][0]:016x}"
+        for unit, votes in _votes(census).items()
+        if unit not in census.exact
+    }
     if wrong:
-        record.detail = "wrong in " + ", ".join(sorted(set().union(*wrong.values())))
+        units = sorted(set().union(*wrong.values()))
+        record.detail = record.detail or f"wrong in {', '.join(units)}"
+        record.sms = sorted({*record.sms, *wrong})
+        record.errors = len(record.sms)
         tally.save()
     if len(cycles) != gpu.device.sm_count:
         record.error = f"reached {len(cycles)} of {gpu.device.sm_count} SMs"
     sound = sorted(cycles.keys() - wrong.keys()) or sorted(cycles)
     victim = sound[len(sound) // 2]
-    tally.planted(victim in _dissenters(gpu.census(plant_on_sm=victim)))
+    tally.planted(victim in dissenters(gpu.census(plant_on_sm=victim, seed=seed)))
     return dict(sorted(cycles.items())), session.machine.now() - start
 
 
@@ -40,7 +49,7 @@ def _votes(census: Census) -> dict[str, Counter[int]]:
     return {unit: Counter(result.signatures[unit] for result in census.sms) for unit in units}
 
 
-def _dissenters(census: Census) -> dict[int, list[str]]:
+def dissenters(census: Census) -> dict[int, list[str]]:
     """The SMs that differ from the host's answer or, where no SM gives that, from the majority."""
     right = {
         unit: census.exact[unit] if census.exact.get(unit) in votes else votes.most_common(1)[0][0]

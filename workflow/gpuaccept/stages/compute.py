@@ -2,13 +2,14 @@
 
 import statistics
 
-from gpuaccept.hardware.interface import Gemm, Gpu, Unsupported
+from gpuaccept.hardware.interface import Gpu, Unsupported
 from gpuaccept.model.inventory import Device
 from gpuaccept.model.metrics import GEMM_TYPES
 from gpuaccept.model.units import GIB
 from gpuaccept.stages.census import take_census
-from gpuaccept.stages.session import Facts, Session, Stage, Tally
-from gpuaccept.stages.timing import Seconds, batch, prove, rates, repeats_for, timed
+from gpuaccept.stages.products import Load
+from gpuaccept.stages.session import Facts, Session, Stage
+from gpuaccept.stages.timing import Seconds, prove, rates, repeats_for, timed
 
 _WARMING_S = 2.0  # by then the power cap has settled the clock
 _BATCH_S = 0.2
@@ -18,6 +19,7 @@ _BURST_S = 0.005
 
 def run(session: Session) -> None:
     gpu = session.open()
+    gpu.expect(GEMM_TYPES)
     with session.phase("census"):
         cycles, seconds = take_census(session, gpu, session.tally("census.data"))
     context: Facts = {
@@ -36,7 +38,9 @@ def run(session: Session) -> None:
 def _fma(session: Session, gpu: Gpu, precision: str) -> None:
     metric, work = f"fma.{precision}", gpu.fma(precision)
     with session.phase(metric):
-        seconds = timed(work, session.tally("fma.data", precision), batch_s=0.07)
+        tally = session.tally("fma.data", precision)
+        seconds = timed(work, tally, batch_s=0.07)
+        seconds = seconds if tally.add(work.check_mantissas(session.settings.seed)) else None
     session.record(metric, rates(work.flops / 1e12, seconds), None, session.conditions(metric))
     work.close()
 
@@ -59,15 +63,16 @@ def _gemm(session: Session, gpu: Gpu, precision: str) -> None:
     parameters: Facts = {"size": size, "data": "normal", "after_s": _WARMING_S}
     tally = session.tally("gemm.data", precision)
     tally.record.detail = f"largest relative error against the host: {work.largest_error:.1e}"
-    burst = sustained = None
+    load = Load(session, gpu, work, tally, session.machine.now())
     start = session.monitor.elapsed
     with session.phase(metric):
-        if tally.add(work.against_reference) and (each := batch(work, tally, 1)):
-            burst = batch(work, tally, repeats_for(_BURST_S, each))
-            sustained = _sustain(work, tally, burst) if burst else None
+        each = load.timed(1)
+        burst = each and load.timed(repeats_for(_BURST_S, each))
+        loaded = load.begin()
+        sustained = _sustain(load, burst, loaded) if burst and not tally.record.errors else None
+        work.renew(session.settings.seed)
+        work.run(1)
         prove(work, tally)
-    if tally.record.errors:
-        tally.record.after_s = round(session.monitor.elapsed - start, 1)
     teraflops = work.flops / 1e12
     context = session.conditions(metric, since=start + _WARMING_S)
     # The batches are parts of one swing, not repeats: their scatter would pass for noise.
@@ -78,11 +83,11 @@ def _gemm(session: Session, gpu: Gpu, precision: str) -> None:
     work.close()
 
 
-def _sustain(work: Gemm, tally: Tally, each: float) -> Seconds:
-    repeats, loaded = repeats_for(_BATCH_S, each), 0.0
+def _sustain(load: Load, each: float, loaded: float) -> Seconds:
+    repeats = repeats_for(_BATCH_S, each)
     times: list[float] = []
     while len(times) < _SUSTAINED_BATCHES:
-        seconds = batch(work, tally, repeats)
+        seconds = load.timed(repeats)
         if seconds is None:
             return None
         if loaded >= _WARMING_S:

@@ -32,6 +32,8 @@ _SHORTEST_DEADLINE_S = 120  # a cold driver and a slow file system take their ti
 _PATIENCE = 12  # times the expected duration: cards differ that much in speed
 Save = Callable[[bool], None]
 """Writes the evidence as it stands: at once if the argument is true, or else when it is due."""
+Meet = Callable[[], None]
+"""Waits for the other processes of the round."""
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,7 @@ def conclude(evidence: Evidence, problem: Problem | None) -> None:
     evidence.outcome = "ok" if not problem else "skipped" if problem.code == "skipped" else "failed"
 
 
-def execute(job: Job, evidence: Evidence, save: Save) -> None:
+def execute(job: Job, evidence: Evidence, save: Save, meet: Meet = lambda: None) -> None:
     """Run the job in this process, and leave its result in `evidence`."""
     machine = job.connect()
     start = machine.now()
@@ -118,7 +120,7 @@ def execute(job: Job, evidence: Evidence, save: Save) -> None:
         elif reason := STAGES[job.stage].does_not_apply(job.cards):
             problem = Problem(code="skipped", message=reason)
         else:
-            problem = _watched(job, machine, evidence, save)
+            problem = _watched(job, machine, evidence, save, meet)
     except Exception as error:
         problem = _diagnosis(machine, error)
     evidence.duration_s = round(machine.now() - start, 3)
@@ -132,16 +134,17 @@ def _diagnosis(machine: Machine, error: Exception) -> Problem:
     return problem or Problem(code="bug", message=f"{type(error).__name__}: {error}")
 
 
-def _watched(job: Job, machine: Machine, evidence: Evidence, save: Save) -> Problem | None:
+def _watched(
+    job: Job, machine: Machine, evidence: Evidence, save: Save, meet: Meet
+) -> Problem | None:
     stage, subject = STAGES[job.stage], job.subject
     others = [card.index or 0 for card in job.cards if card.index not in subject]
-    reach = subject + others if stage.reach == "all" else subject
+    reach = subject if stage.reach == "own" else subject + others
     machine.confine(reach)
     monitor = Monitor(machine, reach, subject, job.expected_s)
     evidence.health = monitor.health
     monitor.begin()
     loaded = monitor.loaded_by_others() if stage.needs_idle else []
-    save(True)
 
     def obstacle(gpu: int) -> Problem | None:
         if monitor.health[gpu].lost:
@@ -154,13 +157,19 @@ def _watched(job: Job, machine: Machine, evidence: Evidence, save: Save) -> Prob
         save(False)
 
     problem = next(filter(None, map(obstacle, subject)), None)
+    peers = {gpu: getattr(obstacle(gpu), "message", None) for gpu in reach[len(subject) :]}
+    present = [gpu for gpu in reach if not monitor.health[gpu].lost]
+    if stage.reach == "ring":
+        for gpu in (gpu for gpu, why in peers.items() if not why and machine.is_exclusive(gpu)):
+            peers[gpu] = f"the compute mode of GPU {gpu} admits one process"
+        monitor.leave_neighbours()
+    save(True)
     if problem is None:
-        present = [gpu for gpu in reach if not monitor.health[gpu].lost]
         if present != reach:  # CUDA would hide every GPU that is listed after a lost one
             machine.confine(present)
-        peers = {gpu: getattr(obstacle(gpu), "message", None) for gpu in reach[len(subject) :]}
+        meet()  # none loads a GPU, or opens one, before all have looked at it
         session = Session(
-            machine, job.settings, evidence, monitor, subject, peers, lambda: save(True)
+            machine, job.settings, evidence, monitor, subject, peers, lambda: save(True), meet
         )
         try:
             with machine.every(stage.sample_every_s, tick):
@@ -168,7 +177,19 @@ def _watched(job: Job, machine: Machine, evidence: Evidence, save: Save) -> Prob
         except Exception as error:
             problem = _diagnosis(machine, error)
     monitor.end()
-    return blame(job, monitor.health, problem)
+    partners = _lost_partners(machine, evidence) if problem else {}
+    return blame(job, partners | monitor.health, problem)
+
+
+def _lost_partners(machine: Machine, evidence: Evidence) -> dict[int, Health]:
+    """Those in a ring, which this process uses and does not watch."""
+    lost = {}
+    for gpu in {gpu for each in evidence.integrity for gpu in each.gpus} - evidence.health.keys():
+        try:
+            machine.counters(gpu)
+        except HardwareError as error:
+            lost[gpu] = Health(lost=error.problem.code == "gpu_lost")
+    return lost
 
 
 def blame(job: Job, health: dict[int, Health], problem: Problem | None) -> Problem | None:
@@ -176,7 +197,7 @@ def blame(job: Job, health: dict[int, Health], problem: Problem | None) -> Probl
     lost = [gpu for gpu, each in health.items() if each.lost]
     if job.gpu in lost:
         return Problem(code="gpu_lost", message="the GPU has fallen off the bus")
-    if lost and problem:
+    if lost and problem and problem.code != "too_hot":
         return Problem(code="peer_lost", message=f"GPU {lost[0]} fell off the bus")
     return problem
 

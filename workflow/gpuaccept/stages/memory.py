@@ -102,12 +102,48 @@ class PatternTest:
             self._bytes += chunk.size * (2 if invert else 1)
 
     def _prove(self, part: str, pattern: Pattern) -> None:
-        """The planted error lies at the far end of the largest chunk, and must be placed there."""
         tally = self.tallies[part]
         if tally.record.planted_found is None:
-            offset = plant_in(self.gpu, self.chunks[0])
-            found, _ = self.gpu.check(self.chunks[0], pattern)
-            tally.planted(offset in found.offsets or (found.count > 0 and tally.record.errors > 0))
+            tally.planted(_finds_plant(self.gpu, self.chunks[0], pattern, tally))
+
+
+@dataclass
+class RestingPattern:
+    """Data that lies untouched under load, which shows cells that leak when they are hot."""
+
+    session: Session
+    name: str
+    gpu: Gpu
+    chunks: list[Buffer]
+    _written: int = 0
+
+    def __post_init__(self) -> None:
+        self._tally = self.session.tally(self.name)
+
+    @property
+    def _pattern(self) -> Pattern:
+        """Each is followed by its inverse, so that every bit rests at both values."""
+        pair, second = divmod(self._written - 1, 2)
+        return replace(random_pattern(self.session.settings.seed, pair), inverted=bool(second))
+
+    def write(self) -> None:
+        self._written += 1
+        for chunk in self.chunks:
+            self.gpu.fill(chunk, self._pattern)
+
+    def read(self) -> None:
+        for chunk in self.chunks:
+            self._tally.add(self.gpu.check(chunk, self._pattern)[0])
+
+    def prove(self) -> None:
+        self._tally.planted(_finds_plant(self.gpu, self.chunks[0], self._pattern, self._tally))
+
+
+def _finds_plant(gpu: Gpu, chunk: Buffer, pattern: Pattern, tally: Tally) -> bool:
+    """The planted error lies at the far end of the largest chunk, and must be placed there."""
+    offset = plant_in(gpu, chunk)
+    found, _ = gpu.check(chunk, pattern)
+    return offset in found.offsets or (found.count > 0 and tally.record.errors > 0)
 
 
 STAGE = Stage(run, seconds=lambda settings, gpus: 3 + settings.passes, sample_every_s=0.2)

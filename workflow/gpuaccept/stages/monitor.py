@@ -15,6 +15,12 @@ _KEPT_SAMPLES = 1000  # about; a longer stage keeps them further apart
 _PROCESSES_EVERY_S = 1.0
 
 
+def _state(sample: Sample) -> object:
+    """The link, and the reasons to slow down. The power cap is healthy, and follows every step."""
+    reasons = [reason for reason in sample.reasons or () if reason != "power_cap"]
+    return reasons, sample.pcie_generation, sample.pcie_width
+
+
 class Monitor:
     """Counters and Xids are read on all of `watched`, and telemetry on `sampled`."""
 
@@ -29,6 +35,8 @@ class Monitor:
         self._spacing = seconds / _KEPT_SAMPLES
         self._start = machine.now()
         self._others: dict[int, int] = {}
+        self._visitors = 0
+        self._peaks: dict[tuple[int, str], float] = {}
         self._processes_due = 0.0
         self._polling = threading.RLock()
 
@@ -75,6 +83,12 @@ class Monitor:
             self.health[gpu].busy = f"another process was loading it to {loads[gpu]}%"
         return loaded
 
+    def leave_neighbours(self) -> None:
+        """They have monitors of their own, and one of their processes may open our GPU."""
+        for gpu in self.health.keys() - set(self._sampled):
+            del self.health[gpu]
+            self._visitors = 1
+
     def poll(self, keep: bool = False) -> None:
         with self._polling:
             look_around = self.elapsed >= self._processes_due
@@ -85,7 +99,8 @@ class Monitor:
                     self._collect_xids(gpu)
                     if gpu in self._sampled:
                         self._sample(gpu, keep)
-                    if look_around and self._compute_processes(gpu) > self._others[gpu] + 1:
+                    known = self._others[gpu] + self._visitors + 1
+                    if look_around and self._compute_processes(gpu) > known:
                         self.health[gpu].busy = "another program opened the GPU during the stage"
 
     def end(self) -> None:
@@ -101,10 +116,20 @@ class Monitor:
         sample = self.latest[gpu] = self._machine.sample(gpu)
         sample.t, sample.phase = round(self.elapsed, 3), phase
         kept = self.health[gpu].samples
-        # A new reason to slow down is worth a sample of its own, unless it keeps coming and going.
-        news = bool(kept) and len(kept) < 2 * _KEPT_SAMPLES and sample.reasons != kept[-1].reasons
-        if keep or not kept or news or sample.t - kept[-1].t >= self._spacing:
+        # A change of state is worth a sample of its own, unless it keeps coming and going.
+        news = bool(kept) and len(kept) < 2 * _KEPT_SAMPLES and _state(sample) != _state(kept[-1])
+        peak = self._is_hottest(gpu, sample)
+        if keep or not kept or news or peak or sample.t - kept[-1].t >= self._spacing:
             kept.append(sample)
+
+    def _is_hottest(self, gpu: int, sample: Sample) -> bool:
+        peaks = {
+            (gpu, sensor): degrees
+            for sensor in ("temperature_c", "memory_temperature_c")
+            if (degrees := getattr(sample, sensor) or 0) > self._peaks.get((gpu, sensor), 0)
+        }
+        self._peaks |= peaks
+        return bool(peaks)
 
     def _collect_xids(self, gpu: int) -> None:
         if xids := self._machine.new_xids(gpu):

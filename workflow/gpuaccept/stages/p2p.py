@@ -10,6 +10,7 @@ from gpuaccept.model.inventory import Card
 from gpuaccept.model.units import MIB
 from gpuaccept.stages.session import Facts, Session, Stage
 from gpuaccept.stages.timing import (
+    HOST_CHECKED_SIZE,
     Writing,
     batch,
     buffers,
@@ -21,7 +22,6 @@ from gpuaccept.stages.timing import (
 )
 
 _TIMED_SIZE = 256 * MIB
-_HOST_CHECKED_SIZE = 16 * MIB
 _DIRECT = ("p2p.bandwidth", "p2p.bidirectional", "p2p.latency")
 _STAGED = ("p2p.staged", "p2p.staged_bidirectional", "p2p.staged_latency")
 
@@ -60,7 +60,7 @@ def measure_pair(session: Session, source: int, target: int) -> None:
     with (
         buffers(ours, 2, size) as here,
         buffers(theirs, 2, size) as there,
-        buffers(ours, 1, min(size, _HOST_CHECKED_SIZE), "pinned") as (host,),
+        buffers(ours, 1, min(size, HOST_CHECKED_SIZE), "pinned") as (host,),
     ):
         near = End(ours, here[0], here[1], random_pattern(source, target, 0))
         far = End(theirs, there[0], there[1], random_pattern(source, target, 1))

@@ -22,6 +22,7 @@ from gpuaccept.model.evidence import Evidence
 from gpuaccept.model.inventory import Problem
 from gpuaccept.stages.jobs import IN_PROGRESS, Job, conclude, execute, post_mortem
 from gpuaccept.stages.lock import forget_locks
+from gpuaccept.stages.meeting import Meeting
 
 _SAVE_EVERY_S = 1.0
 _POST_MORTEM_S = 20.0
@@ -37,9 +38,11 @@ def supervise(
     blanks = [job.blank_evidence() for job in jobs]
     workers: list[BaseProcess] = []
     try:
-        for job, blank in zip(jobs, blanks, strict=True):
-            write_record(folder / blank.path, blank)
-            workers.append(_start(partial(_work, job, blank, folder), folder / str(blank.log)))
+        with contextlib.closing(Meeting()) as meeting:
+            for job, blank in zip(jobs, blanks, strict=True):
+                write_record(folder / blank.path, blank)
+                work = partial(_work, job, blank, folder, meeting)
+                workers.append(_start(work, folder / str(blank.log)))
         late = _wait(workers, max(job.deadline_s for job in jobs), waiting)
     except BaseException:
         _kill(workers)
@@ -109,7 +112,7 @@ def _as_child(target: Callable[[], int], log: Path, parent: int) -> None:
         os._exit(status)  # no library's exit handler gets the chance to hang
 
 
-def _work(job: Job, evidence: Evidence, folder: Path) -> int:
+def _work(job: Job, evidence: Evidence, folder: Path, meeting: Meeting) -> int:
     writing, due = threading.Lock(), 0.0
 
     def save(at_once: bool) -> None:
@@ -122,7 +125,7 @@ def _work(job: Job, evidence: Evidence, folder: Path) -> int:
     print(f"{job.label}: started {evidence.started}, deadline {job.deadline_s:.0f} s")
     status = 0
     try:
-        execute(job, evidence, save)
+        execute(job, evidence, save, meeting.attend)
         print(f"{job.label}: {evidence.problem.message if evidence.problem else 'finished'}")
     except Halt as halt:
         print(f"{job.label}: simulated {'hang' if halt.how == 'timeout' else 'crash'}")

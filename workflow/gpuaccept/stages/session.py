@@ -1,5 +1,6 @@
 """The shape of a stage, and what it works with: a machine, its settings and its evidence."""
 
+import math
 import statistics
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -24,7 +25,8 @@ class Stage:
 
     run: Callable[["Session"], None]
     seconds: Callable[[Settings, int], float]
-    reach: Literal["own", "all"] = "own"  # the GPUs that one process uses
+    # The GPUs that one process uses. In a ring it borrows memory from one of the others.
+    reach: Literal["own", "all", "ring"] = "own"
     together: bool = False  # every GPU's process runs at the same time
     needs_idle: bool = True
     sample_every_s: float = 0.1
@@ -37,6 +39,7 @@ class Tally:
 
     record: Integrity
     save: Callable[[], None]
+    loaded_s: Callable[[], float] | None = None  # tells the time of the first error
 
     def add(self, found: Mismatches) -> bool:
         """Returns whether the data was right."""
@@ -48,6 +51,7 @@ class Tally:
             record.offsets = sorted({*record.offsets, *found.offsets})[:KEPT_OFFSETS]
             record.bits = sorted({*record.bits, *(b for b in range(64) if found.bits >> b & 1)})
             if first:
+                record.after_s = self.loaded_s() if self.loaded_s else record.after_s
                 self.save()
         return not found.count
 
@@ -64,6 +68,8 @@ class Session:
     subject: list[int]  # the stage's GPU, or all of them for a stage of the whole host
     peers: dict[int, str | None]  # the other GPUs in reach, and why one cannot be used
     save: Callable[[], None]
+    meet: Callable[[], None] = lambda: None  # waits, once, for the round's other processes
+    load_began: float = math.inf
 
     def open(self) -> Gpu:
         return self.machine.open(self.subject[0])
@@ -132,7 +138,13 @@ class Session:
         self.evidence.measurements.append(measurement)
         return measurement
 
-    def tally(self, test: str, part: str = "", gpus: Sequence[int] = ()) -> Tally:
+    def tally(
+        self, test: str, part: str = "", gpus: Sequence[int] = (), timed: bool = False
+    ) -> Tally:
+        """A `timed` one notes how long after `load_began` its first error came."""
         record = Integrity(test=test, part=part, gpus=list(gpus or self.subject))
         self.evidence.integrity.append(record)
-        return Tally(record, self.save)
+        return Tally(record, self.save, self._loaded_s if timed else None)
+
+    def _loaded_s(self) -> float:
+        return round(max(self.machine.now() - self.load_began, 0), 1)

@@ -3,15 +3,14 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import reduce
-from operator import or_
 
-from gpuaccept.hardware.interface import Buffer, Gpu, HostMemory, Mismatches, Workload
+from gpuaccept.hardware.interface import Buffer, Gpu, HostMemory, Mismatches, Workload, combined
 from gpuaccept.hardware.patterns import Pattern
 from gpuaccept.model.units import MIB
 from gpuaccept.stages.session import Tally
 
 MOST_QUEUED = 200  # a held stream's queue is finite, and a full one blocks the host
+HOST_CHECKED_SIZE = 16 * MIB  # as much as the CPU compares in a moment
 _POISON = Pattern("constant", 0xFFF7_FFFF_FFFF_FFFF)  # NaN as fp32 and as fp64
 Seconds = list[float] | None
 """For one repeat, in each batch. None if the output was wrong."""
@@ -43,17 +42,6 @@ def plant_in(gpu: Gpu, buffer: Buffer) -> int:
     """Flip one bit of the last word, which a check that stops short would miss."""
     gpu.flip(buffer, buffer.size - 8, 13)
     return buffer.origin + buffer.size - 8
-
-
-def combined(parts: Sequence[Mismatches]) -> Mismatches:
-    if len(parts) == 1:
-        return parts[0]
-    return Mismatches(
-        sum(part.checked_bytes for part in parts),
-        sum(part.count for part in parts),
-        tuple(offset for part in parts for offset in part.offsets),
-        reduce(or_, (part.bits for part in parts), 0),
-    )
 
 
 def batch(work: Workload, tally: Tally, repeats: int) -> float | None:

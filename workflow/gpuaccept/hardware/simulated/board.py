@@ -9,7 +9,7 @@ from gpuaccept.hardware.simulated.parts import Operation
 from gpuaccept.hardware.simulated.spec import MachineSpec
 from gpuaccept.model.health import Sample
 
-Load = Literal["idle", "copy", "memory", "fma", "gemm"]
+Load = Literal["idle", "copy", "memory", "fma", "gemm", "both", "pulsed"]
 Noise = Literal["memory", "fma", "gemm", "sweep", "host", "contended", "peer", "latency"]
 
 _NOISE: dict[Noise, tuple[float, float]] = {  # deviations: between processes, and between samples
@@ -22,7 +22,17 @@ _NOISE: dict[Noise, tuple[float, float]] = {  # deviations: between processes, a
     "peer": (0.006, 0.005),
     "latency": (0.05, 0.03),
 }
-_DEMAND: dict[Load, float] = {"idle": 0, "copy": 0.1, "memory": 0.55, "fma": 0.7, "gemm": 1}
+_LOADS: dict[Load, tuple[float, float]] = {  # shares: of full power, and of the memory's warming
+    "idle": (0, 0),
+    "copy": (0.1, 0.15),
+    "memory": (0.55, 1.26),
+    "fma": (0.7, 0.5),
+    "gemm": (1, 0.9),
+    "both": (1, 1.1),
+    "pulsed": (0.55, 0.4),
+}
+_GEMM_BESIDE_STREAM, _STREAM_BESIDE_GEMM = 0.73, 0.32
+_MEMORY_LAG_S, _MAX_MEMORY_C, _HOT_MEMORY_EXCESS_C = 4.0, 95, 15
 # The power cap swings the clock. Short batches of products see that, and a whole period does not.
 _SWING, _FP64_SWING, _SWING_PERIOD_S = 0.032, 0.075, (0.9, 1.1)
 _SILICON = 0.025  # either side of the typical card, in GEMM
@@ -39,6 +49,7 @@ class _Steady(NamedTuple):
 
     watts: float
     celsius: float
+    memory_celsius: float
     speed: float
     at_limit: bool
 
@@ -79,8 +90,11 @@ class Board:
         self._last_load: Load = "idle"
         self._settled, self._idle_since = clock.now, -math.inf
         self._capped = 0.0  # how far the power cap has taken the clock down, 0 to 1
-        self._steady = {load: self._steady_under(load) for load in _DEMAND}
-        self._power, self._temperature = self._steady["idle"][:2]
+        self._max_memory_c = card.device.max_memory_temperature_c or _MAX_MEMORY_C
+        self._steady = {load: self._steady_under(load) for load in _LOADS}
+        self._power, self._temperature, self._memory_c = self._steady["idle"][:3]
+        self._streaming = False
+        self.streamed_bytes = 0.0  # written and read
         rise = card.temperature_c.full - card.temperature_c.idle
         self._die_c_per_w = _AT_ONCE * rise / (card.power_w.full - card.power_w.idle)
         self._sink = self._temperature - self._die_c_per_w * self._power
@@ -98,9 +112,16 @@ class Board:
     def _too_hot(self) -> bool:
         return self._temperature >= self._slowdown_c
 
+    @property
+    def _memory_too_hot(self) -> bool:
+        return self._memory_c >= self._max_memory_c
+
+    def _with_stream(self, load: Load) -> Load:
+        return load if not self._streaming else "both" if load == "gemm" else "memory"
+
     def _steady_under(self, load: Load) -> _Steady:
         power, temperature = self.card.power_w, self.card.temperature_c
-        demand = max(_DEMAND[load], 0.9 if "busy" in self.faults else 0)
+        demand = max(_LOADS[load][0], 0.9 if "busy" in self.faults else 0)
         wanted = power.idle + (power.full - power.idle) * demand
         watts = min(wanted, self.power_limit or math.inf)
         speed = math.sqrt(watts / wanted)
@@ -111,7 +132,11 @@ class Board:
         if "overheating" in self.faults:
             rise = _CHOKED_IDLE_C + _CHOKED_RISE * rise
         at_limit = wanted >= (self.power_limit or math.inf)
-        return _Steady(watts, temperature.idle + self._warmth + rise, speed, at_limit)
+        idle = temperature.idle + self._warmth
+        memory = idle + (temperature.full - temperature.idle) * _LOADS[load][1]
+        if "hot_memory" in self.faults and load in ("memory", "both"):
+            memory = self._max_memory_c + _HOT_MEMORY_EXCESS_C
+        return _Steady(watts, idle + rise, memory, speed, at_limit)
 
     def _throttle(self, load: Load) -> float:
         """The share of its healthy clock that the card may run at."""
@@ -121,6 +146,7 @@ class Board:
         """In bytes a second. A slow core starves the memory only when it is very slow."""
         throttle = self._throttle("memory")
         fed = 1 if throttle > 0.5 else 2 * throttle
+        fed *= _THERMAL_SPEED if self._memory_too_hot else 1
         return self.card.memory[operation] * 1e9 * self._memory_speed * fed
 
     def compute_speed(self, load: Load) -> float:
@@ -130,7 +156,7 @@ class Board:
         """A rested card starts at its burst rate, and sinks to the sustained one."""
         self.settle()
         rate = self.card.gemm[precision] * 1e12 * self._silicon * self.compute_speed("gemm")
-        seconds = flops / rate
+        seconds = flops / rate / (_GEMM_BESIDE_STREAM if self._streaming else 1)
         rested = (1 - self._capped) * -math.expm1(-seconds / _POWER_LAG_S) * _POWER_LAG_S / seconds
         gain = 1.02 if precision in ("fp32", "fp64") else self.card.burst_gain
         start = self._swing_phase + self._swing_rate * self.clock.now
@@ -141,21 +167,25 @@ class Board:
 
     def settle(self) -> None:
         """Bring power and temperature up to the present."""
-        seconds, load = self.clock.now - self._settled, self._load
+        seconds, load = self.clock.now - self._settled, self._with_stream(self._load)
         if not seconds:
             return
         self._settled = self.clock.now
-        watts, celsius, _, _ = self._steady[load]
+        if self._streaming:
+            share = _STREAM_BESIDE_GEMM if load == "both" else 1
+            self.streamed_bytes += seconds * share * self.memory_rate("copy") / self.noise("memory")
+        watts, celsius, memory, _, _ = self._steady[load]
         left = math.exp(-seconds / _POWER_LAG_S)
         self._power = watts + (self._power - watts) * left
-        self._capped = 1 - (1 - self._capped) * left if load == "gemm" else self._capped * left
+        self._capped = self._capped * left + (1 - left) * (load in ("gemm", "both"))
         sink = celsius - self._die_c_per_w * watts
         self._sink = sink + (self._sink - sink) * math.exp(-seconds / self._heat_lag_s)
         warmed = self._sink + self._die_c_per_w * self._power
-        if warmed >= self._slowdown_c:
-            warmed = min(warmed, self._slowdown_c + 0.5)  # the throttle holds it there
+        memory += (self._memory_c - memory) * math.exp(-seconds / _MEMORY_LAG_S)
+        self._temperature = min(warmed, self._slowdown_c + 0.5)  # the throttle holds them there
+        self._memory_c = min(memory, self._max_memory_c + 0.5)
+        if self._too_hot or self._memory_too_hot:
             self.throttled_s += seconds
-        self._temperature = warmed
         if load != "idle":
             self.loaded_s += seconds
 
@@ -165,10 +195,15 @@ class Board:
         if load == "idle":
             self._idle_since = self.clock.now
 
+    def set_streaming(self, on: bool) -> None:
+        self.settle()
+        self._streaming = on
+
     def sample(self) -> Sample:
         self.settle()
         card, jitter, rest = self.card, self._sensors, self.clock.now - self._idle_since
         load = self._last_load if self._load == "idle" and rest < _READINGS_LAG_S else self._load
+        load = self._with_stream(load)
         working = load != "idle" or "busy" in self.faults
         awake = working or rest < _AWAKE_S
         capped = card.clocks_mhz.capped * self._silicon * jitter.gauss(1, 0.025)
@@ -183,7 +218,9 @@ class Board:
             memory_clock_mhz=None if card.device.integrated else memory_mhz,
             power_w=round(self._power * jitter.gauss(0.995, 0.005), 1),
             temperature_c=temperature,
-            memory_temperature_c=temperature + 6 if "memory_sensor" in card.features else None,
+            memory_temperature_c=round(self._memory_c)
+            if "memory_sensor" in card.features
+            else None,
             utilisation=self._utilisation(load),
             reasons=self._reasons(load),
             pcie_generation=1 if dozing else self.link[0],
@@ -202,5 +239,7 @@ class Board:
             return ["hw_slowdown", "power_brake"]
         if self._too_hot:
             return ["hw_slowdown", "sw_thermal", "hw_thermal"]
+        if self._memory_too_hot:
+            return ["sw_thermal"]
         capped = self._steady[load].at_limit and (load != "gemm" or self._capped > 0.1)
         return ["power_cap"] if capped else []

@@ -22,6 +22,7 @@ _STRIKES_OTHERS_AT_S = 0.05
 # seconds for each earlier stage, and grows no further within that stage.
 _STAGE_SECONDS = {"inventory": 0.0, "query": 0.0, "compute": 30.0, "burn": 30 * 86400.0}
 _OTHER_STAGE_SECONDS = 2.0
+_HEATED = ("overheating", "hot_memory")
 _LOST = Problem(code="gpu_lost", message="the GPU has fallen off the bus")
 
 
@@ -33,20 +34,26 @@ class Driver:
         self.pending = [fault.kind for fault in staged if fault.stage == stage]
         past = [fault.kind for fault in staged if fault.stage in earlier and fault.stage != stage]
         self.lost = "falls_off_bus" in past
+        self._lost_at = math.inf
         self._uncorrected = past.count("ecc_error")
         self._fatal: Problem | None = None
         self._xids: list[int] | None = None  # once someone listens
         self.has_context = False
 
     def belongs_elsewhere(self, already: bool) -> None:
-        """This stage's faults strike in the GPU's own process, which may have run `already`."""
-        if already:
+        """This stage's faults strike in the GPU's own process, which may have run `already`.
+
+        In a burn that process runs at the same time as ours.
+        """
+        if self._stage == "burn" and "falls_off_bus" in self.pending:
+            self._lost_at = self.board.clock.now + _STRIKES_AT_S["burn"]
+        elif already:
             self.lost |= "falls_off_bus" in self.pending
             self._uncorrected += "ecc_error" in self.pending
         self.pending = []
 
     def require_present(self) -> None:
-        if self.lost:
+        if self.lost or self.board.clock.now >= self._lost_at:
             raise HardwareError(_LOST.code, _LOST.message)
 
     def require_usable(self) -> None:
@@ -62,11 +69,11 @@ class Driver:
         return HardwareError(code, message)
 
     def start_work(self, load: Load, kernel_seconds: float) -> None:
-        """A fault strikes part-way through its stage, or as a short burn's load ends."""
+        """A fault strikes part-way through its stage, or in a short burn's census."""
         self.require_usable()
         if self.pending:
             due = self.board.loaded_s >= _STRIKES_AT_S.get(self._stage, _STRIKES_OTHERS_AT_S)
-            if due or (self._stage == "burn" and load != "gemm"):
+            if due or (self._stage == "burn" and load == "fma"):
                 self.strike()
         if self.board.slot.desktop and kernel_seconds > _WATCHDOG_S:
             raise self.fatal("watchdog", "cudaErrorLaunchTimeout: the launch timed out", 8)
@@ -108,7 +115,7 @@ class Driver:
         loaded = self._seconds(board.loaded_s)
         throttled = self._seconds(board.throttled_s, ("compute", "burn"))
         counters = Counters(
-            thermal_slowdown_s=round(throttled, 3) if "overheating" in faults else 0,
+            thermal_slowdown_s=round(throttled, 3) if faults.keys() & _HEATED else 0,
             power_brake_s=round(loaded, 3) if "power_brake" in faults else 0,
         )
         if "ecc" in card.features:

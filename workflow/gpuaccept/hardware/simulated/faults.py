@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from gpuaccept.hardware.simulated.parts import Hardware
+from gpuaccept.hardware.simulated.parts import Hardware, Precision
 from gpuaccept.model.metrics import STAGES
 from gpuaccept.model.record import Form, one_of
 
@@ -17,11 +17,13 @@ FAULTS: dict[str, Parameters] = {
     "stuck_bit": {"at": 0.5, "bit": 17, "value": None},
     "aliased_memory": {},
     "bad_sm": {"sm": 7},
+    "stuck_lane": {"precision": "bf16"},
     "wrong_results": {"after_s": 30},
     "p2p_corrupt": {"peer": None},
     "p2p_slow": {"peer": None, "factor": 0.3},
     "nvlinks_down": {"count": 2},
     "overheating": {},
+    "hot_memory": {},
     "power_brake": {},
     "power_limit": {"watts": None},
     "ecc_error": {"stage": "memory"},
@@ -57,6 +59,7 @@ class Fault(Form):
     bit: int = Field(default=0, ge=0, le=63)
     value: int | None = Field(default=None, ge=0, le=1)
     sm: int = Field(default=0, ge=0)
+    precision: Precision = ""
     after_s: float = Field(default=0, ge=0, allow_inf_nan=False)
     peer: int | None = Field(default=None, ge=0)  # none: every other GPU
     count: int = Field(default=0, ge=1)
@@ -116,6 +119,8 @@ def _lack(fault: Fault, hardware: Hardware) -> str | None:
             return "runs at Gen{} x{} when healthy: give less than that".format(*slot.link)
         case "bad_sm" if fault.sm >= (device.sm_count or 0):
             return f"has {device.sm_count} SMs, numbered from 0"
+        case "stuck_lane" if fault.precision not in card.gemm:
+            return f"has no {fault.precision} tensor cores"
         case "p2p_corrupt" | "p2p_slow" if len(hardware.gpus) == 1:
             return "has no peer"
         case "p2p_corrupt" | "p2p_slow" if fault.peer == fault.gpu:

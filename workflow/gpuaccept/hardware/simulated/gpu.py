@@ -12,6 +12,7 @@ from gpuaccept.hardware.simulated.context import AddressSpace, illegal_access, w
 from gpuaccept.hardware.simulated.driver import Driver
 from gpuaccept.hardware.simulated.memory import Block, Content
 from gpuaccept.hardware.simulated.parts import Operation
+from gpuaccept.hardware.simulated.signed import SimulatedSigned
 from gpuaccept.hardware.simulated.spec import MachineSpec
 from gpuaccept.hardware.simulated.sweep import SimulatedSweep
 from gpuaccept.hardware.simulated.workloads import SimulatedFma, SimulatedGemm
@@ -37,6 +38,9 @@ class SimulatedGpu:
         self._spec, self._space, self._peer_rate = spec, space, peer_rate
         self._memory = space.device_memory(driver)
         self._launch_s = spec.hardware.launch_us / 1e6
+
+    def expect(self, precisions: Sequence[str], signed: bool = False) -> None:
+        self.driver.require_usable()
 
     def free_bytes(self) -> int:
         self.driver.require_usable()
@@ -147,8 +151,11 @@ class SimulatedGpu:
     def gemm(self, precision: str, size: int, depth: int) -> SimulatedGemm:
         return SimulatedGemm(self.driver, self, precision, size, depth)
 
-    def census(self, plant_on_sm: int | None = None) -> Census:
-        return take_census(self._spec, self.driver, plant_on_sm)
+    def signed(self, precision: str) -> SimulatedSigned:
+        return SimulatedSigned(self._spec, self.driver, precision)
+
+    def census(self, plant_on_sm: int | None = None, seed: int = 0) -> Census:
+        return take_census(self._spec, self.driver, plant_on_sm, seed)
 
 
 def weighted_sum(inputs: list[Content], weights: Sequence[float]) -> Content:

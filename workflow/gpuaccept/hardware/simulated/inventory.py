@@ -221,6 +221,7 @@ def _unavailable(device: Device) -> dict[str, str]:
         "EccMode": (device.ecc, _UNSUPPORTED),
         "MigMode": (device.mig, _UNSUPPORTED),
         "EnforcedPowerLimit": (device.power_limit_w, _UNSUPPORTED),
+        "MaxMemoryTemperature": (device.max_memory_temperature_c, _UNSUPPORTED),
         "SlowdownTemperature": (device.slowdown_temperature_c, _UNSUPPORTED),
         "ShutdownTemperature": (device.shutdown_temperature_c, _UNSUPPORTED),
         "NvLinkState": (device.nvlinks, _UNSUPPORTED),

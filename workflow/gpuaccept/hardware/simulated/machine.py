@@ -1,10 +1,11 @@
 """The `Machine` of the interface, as one fresh process of one stage sees a simulated host."""
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
-from gpuaccept.hardware.interface import Buffer, HardwareError, PeerPath, Transfer
+from gpuaccept.hardware.interface import Buffer, HardwareError, PeerPath, Route, Transfer
 from gpuaccept.hardware.simulated import inventory, links
 from gpuaccept.hardware.simulated.board import Board
 from gpuaccept.hardware.simulated.clock import Clock
@@ -12,6 +13,7 @@ from gpuaccept.hardware.simulated.context import AddressSpace, work
 from gpuaccept.hardware.simulated.driver import Driver
 from gpuaccept.hardware.simulated.gpu import SimulatedGpu, weighted_sum
 from gpuaccept.hardware.simulated.spec import MachineSpec
+from gpuaccept.hardware.simulated.traffic import SimulatedTraffic
 from gpuaccept.model.health import Counters, Sample
 from gpuaccept.model.inventory import Device, Host, Problem, Process
 from gpuaccept.model.metrics import HOST_STAGES
@@ -117,6 +119,10 @@ class SimulatedMachine:
     def _direct_rate(self, source: int, target: int) -> float:
         return self._rates.peer(self._present(source).board, self._present(target).board, True)
 
+    def is_exclusive(self, index: int) -> bool:
+        self._present(index)
+        return inventory.essentials(self._spec, index).compute_mode != "default"
+
     def offers_peer_access(self, source: int, target: int) -> bool:
         self._in_cuda(source)
         self._in_cuda(target)
@@ -170,6 +176,23 @@ class SimulatedMachine:
             rate *= _DUPLEX_DIRECT if direct else _DUPLEX_STAGED
         latency = (_DIRECT_LATENCY_S if direct else _STAGED_LATENCY_S) * source.noise("latency")
         return latency + size / rate * source.noise("peer" if direct else "host")
+
+    def traffic(
+        self, index: int, routes: Sequence[Route], seed: int, most_rate: float | None = None
+    ) -> SimulatedTraffic:
+        gpu, (buffers, via) = self.open(index), routes[0]
+        rate = None
+        if via:
+            lap_s = self._lap(gpu, via) / via.size
+            rate = min(1 / lap_s / (len(buffers) - 1), most_rate or math.inf)
+        return SimulatedTraffic(self._space, self.open, gpu, routes, rate)
+
+    def _lap(self, gpu: SimulatedGpu, via: Buffer) -> float:
+        """Seconds to `via` and back, with both directions in use."""
+        if isinstance(via.place, str):
+            return self._host_copy(gpu.board, via, via, duplex=True)
+        ends = [gpu, self.open(via.place)]
+        return self._device_copy(ends, via.size, via.place in gpu.peers, duplex=True)
 
     def collective(self, indices: Sequence[int]) -> "SimulatedCollective":
         drivers = [self.open(index).driver for index in indices]

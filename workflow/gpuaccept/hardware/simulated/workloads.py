@@ -1,9 +1,10 @@
 """FMA and GEMM on a simulated card. Nothing is computed: an output is right, poisoned or spoilt."""
 
 import math
-from dataclasses import dataclass
+import zlib
+from dataclasses import dataclass, replace
 
-from gpuaccept.hardware.interface import Gpu, Mismatches, Products, Unsupported
+from gpuaccept.hardware.interface import Data, Gpu, Mismatches, Products, Unsupported
 from gpuaccept.hardware.simulated.context import work
 from gpuaccept.hardware.simulated.driver import Driver
 
@@ -19,6 +20,7 @@ _TYPES = {  # bytes of an operand and of a result, and the usual error against t
 }
 _WRONG_EVERY_S = 3.0  # once a card has begun to compute wrongly
 _MOST_REPEATS = 4096
+_STUCK_OUTPUTS, _FIRST_STUCK = 4, 1237  # of every product, in a card with a stuck lane
 
 
 @dataclass
@@ -58,21 +60,50 @@ class SimulatedFma(Output):
         self.written()
         return work([self._driver], "fma", seconds, repeats)
 
+    def check_mantissas(self, seed: int) -> Mismatches:
+        self._driver.require_usable()
+        return Mismatches(self.size)
+
     def close(self) -> None:
         self._driver.require_usable()
 
 
+def require_type(driver: Driver, precision: str) -> None:
+    if precision not in driver.board.card.gemm:
+        raise Unsupported(f"the card has no {precision} tensor cores")
+
+
 class SimulatedGemm(Output):
+    tolerance = 0.0
+
     def __init__(self, driver: Driver, gpu: Gpu, precision: str, size: int, depth: int) -> None:
-        if precision not in driver.board.card.gemm:
-            raise Unsupported(f"the card has no {precision} tensor cores")
-        operand, result, self.largest_error = _TYPES[precision]
-        super().__init__(size * size * result, 1)  # a checksum says only that something is wrong
-        self.flops = 2.0 * size * size * depth
-        self._driver, self._gpu, self._precision = driver, gpu, precision
-        self._matrices = gpu.allocate(2 * size * depth * operand + self.size)
+        require_type(driver, precision)
+        operand, self._element, self.largest_error = _TYPES[precision]
+        super().__init__(size * size * self._element, size * size)
+        self.flops, self.method = 2.0 * size * size * depth, f"{size}x{depth}, simulated"
+        self._driver, self._gpu, self._precision, self._side = driver, gpu, precision, size
+        self._matrices = gpu.allocate(2 * (2 * size * depth * operand + self.size))
+        lane = driver.board.faults.get("stuck_lane")
+        self._stuck = _STUCK_OUTPUTS if lane and lane.precision == precision else 0
+        self.renew(0)
         self.run(1)
-        self.against_reference = self.mismatches()
+        self.against_reference = Mismatches(1024 * self._element)  # too few to meet a stuck lane
+
+    def renew(self, seed: int, data: Data = "normal") -> None:
+        self._digest = zlib.crc32(f"{self._precision} {seed} {data} {self._stuck}".encode())
+
+    def _with_stuck(self, found: Mismatches) -> Mismatches:
+        if not self._stuck:
+            return found
+        offsets = (_FIRST_STUCK * self._element,)
+        return replace(found, count=found.count + self._stuck, offsets=offsets, bits=1)
+
+    def mismatches(self) -> Mismatches:
+        return self._with_stuck(super().mismatches())
+
+    def position(self, offset: int) -> tuple[int, int]:
+        column, row = divmod(offset // self._element, self._side)
+        return row, column
 
     def _multiply(self, repeats: int, besides: float = 0) -> tuple[float, int]:
         """The time, and how many of the products came out wrong."""
@@ -97,10 +128,13 @@ class SimulatedGemm(Output):
     def run_checked(self, repeats: int, plant: bool = False) -> Products:
         if repeats > _MOST_REPEATS:
             raise ValueError(f"at most {_MOST_REPEATS} products at a time")
-        checking = repeats * 2 * self.size / self._driver.board.memory_rate("copy")
+        repeats = max(repeats, 2)
+        checking = (repeats + 1) * 2 * self.size / self._driver.board.memory_rate("copy")
         seconds, wrong = self._multiply(repeats, checking)
         self.poison()
-        return Products(seconds, checking, min(wrong + plant, repeats))
+        wrong = min(wrong + plant, repeats)
+        found = self._with_stuck(Mismatches(repeats * self.size, wrong))
+        return Products(seconds, checking, max(wrong, bool(found.count)), found, self._digest)
 
     def close(self) -> None:
         self._gpu.release(self._matrices)
