@@ -173,31 +173,39 @@ aliased_memory:
   points_to: card
   returns: "yes"
   remedy: Different addresses reach the same cells, which means a faked size or a broken address line. Return the card.
-  explains: [memory_errors, wrong_results, host_copy_corrupt, staged_corrupt, allreduce_corrupt, not_measured]
+  explains: [memory_errors, wrong_results, cards_disagree, host_copy_corrupt, staged_corrupt, ring_corrupt, allreduce_corrupt, not_measured]
 memory_errors:
   title: Memory loses data
   points_to: card
   returns: "yes"
   remedy: If the card is overclocked, test again at stock clocks. Otherwise return it.
-  explains: [wrong_results, host_copy_corrupt, staged_corrupt, allreduce_corrupt, not_measured]
+  explains: [wrong_results, cards_disagree, host_copy_corrupt, staged_corrupt, ring_corrupt, allreduce_corrupt, not_measured]
 bad_sm:
   title: An SM computes wrongly
   points_to: card
   returns: "yes"
   remedy: Take the card out of service and return it. Do not trust results that it has produced.
-  explains: [wrong_results, allreduce_corrupt, slow_sm, not_measured]
+  explains: [wrong_results, cards_disagree, allreduce_corrupt, slow_sm, not_measured]
 wrong_results:
   title: "Silent corruption: the GPU computes wrong results"
   points_to: card
   returns: "yes"
   remedy: Take the card out of service and return it. Do not trust results that it has produced.
-  explains: [allreduce_corrupt, not_measured]
+  explains: [cards_disagree, allreduce_corrupt, not_measured]
+cards_disagree:
+  title: Cards of one model give different results
+  points_to: card
+  returns: if_it_persists
+  remedy: >-
+    Each passed its own checks, yet they differ on the same data. Test again; with only two, test each
+    beside a third card of the model. Return one that differs from all the rest. If several differ
+    alike, compare their hosts' software.
 host_copy_corrupt:
   title: Copies between host and GPU lose data
   points_to: host
   returns: if_it_persists
   remedy: Reseat the card, check the riser and test the host's RAM. Return the card if the fault follows it to another slot.
-  explains: [staged_corrupt, allreduce_corrupt, not_measured]
+  explains: [staged_corrupt, ring_corrupt, allreduce_corrupt, not_measured]
 p2p_corrupt:
   title: Peer access loses data
   points_to: host
@@ -205,12 +213,20 @@ p2p_corrupt:
   remedy: >-
     On bare metal, boot with iommu=pt or the IOMMU off, and disable ACS in the BIOS. Until this test
     passes, set NCCL_P2P_DISABLE=1. Over NVLink, raise it with the supplier.
-  explains: [allreduce_corrupt, nccl_error, acs, not_measured]
+  explains: [ring_corrupt, allreduce_corrupt, nccl_error, acs, not_measured]
 staged_corrupt:
   title: Copies between GPUs lose data, even without peer access
   points_to: host
   returns: if_it_persists
   remedy: Run the stages bandwidth and memory on both GPUs, to find the card or link at fault, and test the host's RAM.
+  explains: [ring_corrupt, allreduce_corrupt, not_measured]
+ring_corrupt:
+  title: Copies between GPUs lose data under load
+  points_to: host
+  returns: if_it_persists
+  remedy: >-
+    Run the stages p2p and memory too. If they pass, the path fails only when hot or loaded: reseat the
+    cards and any bridges, and raise it with the supplier.
   explains: [allreduce_corrupt, not_measured]
 allreduce_corrupt:
   title: All-reduce gives wrong sums
@@ -251,6 +267,13 @@ too_hot:
   returns: if_it_persists
   on_all: cooling
   remedy: Do not load it again before its fan, heatsink and airflow have been checked. Return it if they are in order.
+  explains: [hot_memory, overheating, hw_slowdown, slow_compute, slow_memory, slow_sm, p2p_slow, slow_allreduce, odd_power, running_hot, locked_clocks]
+hot_memory:
+  title: The GPU's memory overheats
+  points_to: card
+  returns: if_it_persists
+  on_all: cooling
+  remedy: Check the airflow at its slot. If the GPU itself stays cool, the memory's thermal pads or cold plate are at fault; return the card.
   explains: [overheating, hw_slowdown, slow_compute, slow_memory, slow_sm, p2p_slow, slow_allreduce, odd_power, running_hot, locked_clocks]
 overheating:
   title: The GPU overheats
@@ -288,7 +311,13 @@ pcie_link:
   points_to: host
   returns: if_it_persists
   remedy: Reseat the card, and check the riser and the slot's BIOS settings. Return the card if the fault follows it to another slot.
-  explains: [slow_host_copy, p2p_slow, slow_allreduce, pcie_replays, order_pcie]
+  explains: [link_drop, slow_host_copy, p2p_slow, slow_allreduce, pcie_replays, order_pcie]
+link_drop:
+  title: The PCIe link retrained lower under load
+  points_to: host
+  returns: if_it_persists
+  remedy: Reseat the card and replace its riser, which may fail only when warm. Return the card if the fault follows it to another slot.
+  explains: [pcie_replays]
 pcie_replays:
   title: The PCIe link is noisy
   points_to: host

@@ -120,14 +120,36 @@ figures:
       nvswitch:
         physics: {fail_below: 30%, warn_below: 45%}
 
+  # The model's figure is its GEMM in the same type, which was measured alone and cool.
   - metrics: [burn.throughput]
+    cause: slow_compute
+    physics: {fail_below: 25%}
+    measured: {warn: 20%, fail: 30%}
+    published: {warn: 35%}
+    siblings: {warn: 10%, fail: 20%}
+    when:
+      unlisted:
+        physics: {warn_below: 25%}
+      power_limited:
+        physics: {fail_below: 15%, warn_below: 25%}
+        measured: {warn: 25%}
+
+  - metrics: [burn.signed]
     cause: slow_compute
     siblings: {warn: 10%, fail: 20%}
 
-  - metrics: [burn.power]
+  - metrics: [burn.memory_rate]
+    cause: slow_memory
+    physics: {fail_below: 40%, warn_below: 55%}
+    siblings: {warn: 10%, fail: 20%}
+    when:
+      unlisted_integrated:
+        physics: {warn_below: 20%}
+
+  - metrics: [burn.power, burn.signed_power]
     cause: odd_power
 
-  - metrics: [burn.temperature]
+  - metrics: [burn.temperature, burn.memory_temperature]
     cause: running_hot
 
 # What wrong data is put down to, and the parts that a finished test has. An optional part is
@@ -150,8 +172,14 @@ data_tests:
   census.data: {cause: bad_sm}
   allreduce.data: {cause: allreduce_corrupt}
   burn.data: {cause: wrong_results}
+  burn.types: {cause: wrong_results, parts: [fp64, fp32, tf32, fp16, bf16, fp8]}
+  burn.signatures: {cause: wrong_results}
   burn.census: {cause: bad_sm}
+  burn.stream: {cause: memory_errors}
+  burn.resting: {cause: memory_errors}
   burn.memory: *patterns
+  burn.host_copies: {cause: host_copy_corrupt}
+  burn.ring: {cause: ring_corrupt}
 
 # Details that other checks read, and that a finished stage must therefore hold.
 needed_details: [pcie.generation, pcie.width, census.cycles]
@@ -237,6 +265,10 @@ xids:
   - {numbers: [8, 13, 31, 32, 69], status: warn, cause: xid, meaning: engine exception or page fault}
   - {numbers: [43, 45, 154], status: pass, cause: xid, meaning: clean-up after another event}
 
+# Seconds of the burn that the PCIe link spends below the state that it trained at. One sample
+# stands for a quarter of a second.
+link_drop: {title: PCIe link through the burn, warn_above: 0.4, fail_above: 2, cause: link_drop}
+
 # Cycles of the slowest SM above the median SM. Healthy ones agree within 0.2%.
 slow_sm: {warn: 5%, fail: 25%}
 
@@ -246,7 +278,7 @@ burn_fade: {warn: 25%}
 # A pair's copy below this share of its reverse is the path's fault: a slow card slows both ways.
 one_way_below: 67%
 
-# The hottest reading may come this near to the card's slowdown temperature, in degrees.
+# The hottest reading may come this near to the card's slowdown temperature, or its memory's limit.
 temperature_margin: 2
 
 # Clocks that never reach this share of their rating under load, with no reason given, are locked.

@@ -215,3 +215,13 @@ def test_wrong_data_stays_with_a_card_that_the_retest_leaves_out():
     part = host_run(1, base="rtx4090-pair", day=1, given=MEMORY | {"gpus": "1"})
     verdict, _ = judged(part, replaced=[host_run(1, STUCK, base="rtx4090-pair", given=MEMORY)])
     assert ("n1", "memory_errors", "fail") in told(verdict)
+
+
+@pytest.mark.parametrize(("driver", "outcome"), [("580.178.04", "reject"), ("590.1", "warnings")])
+def test_a_card_must_agree_with_other_hosts_that_have_its_software(driver, outcome):
+    odd = host_run(3, given=COMPUTE, driver_version=driver)
+    digests = odd.evidence[-1].integrity[-1].digests
+    digests["seed 0, wide"] = "0" * 16
+    verdict, _ = judged(host_run(1, given=COMPUTE), host_run(2, given=COMPUTE), odd)
+    assert [each.endswith(outcome) for each in outcomes(verdict).values()] == [False, False, True]
+    assert (("n3", "cards_disagree", "fail") in told(verdict)) == (outcome == "reject")

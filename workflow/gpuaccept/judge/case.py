@@ -1,7 +1,7 @@
 """A run's evidence arranged for judging: by host, then by GPU."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -20,6 +20,11 @@ from gpuaccept.model.verdict import Check, Status
 
 SHARED_STAGES = ("p2p", *HOST_STAGES)
 """Those that use several GPUs, so that one GPU's trouble can stop another's."""
+
+
+def is_pair(stage: str | None, gpus: Sequence[int]) -> bool:
+    """Whether a result is of the path between two GPUs: in `p2p`, or in the burn's ring."""
+    return stage in ("p2p", "burn") and len(gpus) == 2
 
 
 @dataclass(eq=False)

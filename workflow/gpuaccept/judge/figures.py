@@ -52,10 +52,16 @@ class Figure:
         paths = {str(copy.context["path"]) for copy in copies if "path" in copy.context}
         return paths.pop() if len(paths) == 1 else None
 
+    @property
+    def gemm(self) -> str | None:
+        """For products in a type that the card chose, the metric of GEMM in that type."""
+        chosen = self.metric.ceiling == "gemm"
+        return f"gemm.{self.measurement.parameters.get('precision')}" if chosen else None
+
     @cached_property
     def ceiling(self) -> Ceiling | None:
         whole = len(self.gpus) == len(self.indices) and not any(g.device.mig for g in self.gpus)
-        return ceiling_of(self.metric.ceiling, self.gpus, self.path) if whole else None
+        return ceiling_of(self.gemm or self.metric.ceiling, self.gpus, self.path) if whole else None
 
     @cached_property
     def rule(self) -> FigureRule:

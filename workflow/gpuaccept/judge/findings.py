@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
-from gpuaccept.judge.case import SHARED_STAGES, Case
+from gpuaccept.judge.case import SHARED_STAGES, Case, is_pair
 from gpuaccept.judge.retest import retest_command
 from gpuaccept.judge.rules import causes, known_cause, rules
 from gpuaccept.model.metrics import HOST_STAGES, STAGES
@@ -84,7 +84,8 @@ def _explains(root: Group, check: Check, checks: list[Check]) -> bool:
         return False
     if check.status == "fail" and all(checks[own].status in UNMEASURED for own in root.own):
         return False  # what could not be measured is no excuse for what was
-    shared = check.stage in SHARED_STAGES and check.status in UNMEASURED and len(check.gpus) < 2
+    shared = check.stage in SHARED_STAGES or check.cause == "peer_lost"
+    shared = shared and check.status in UNMEASURED and len(check.gpus) < 2
     shared = shared and check.cause != "no_evidence" and not _came_later(root, check, checks)
     if not root.gpus and (stage := checks[root.own[0]].stage) in HOST_STAGES:
         return check.stage == stage
@@ -102,14 +103,14 @@ def _by_blame(cause: str, host: str, positions: list[int], checks: list[Check]) 
     """Of a bad pair, a GPU that is also bad with other partners is blamed alone. A figure of all
     the GPUs together blames none of them."""
     partners: dict[int, set[int]] = defaultdict(set)
-    for check in (checks[position] for position in positions if checks[position].stage == "p2p"):
-        for gpu in check.gpus:
+    for check in (checks[position] for position in positions):
+        for gpu in check.gpus if is_pair(check.stage, check.gpus) else ():
             partners[gpu] |= set(check.gpus) - {gpu}
     groups: dict[Hashable, Group] = {}
     for position in sorted(positions, key=lambda each: SEVERITY.index(checks[each].status)):
         check = checks[position]
         gpus = [] if check.stage in HOST_STAGES and len(check.gpus) > 1 else sorted(check.gpus)
-        if check.stage == "p2p" and len(gpus) == 2:
+        if is_pair(check.stage, gpus):
             most = max(len(partners[gpu]) for gpu in gpus)
             gpus = [gpu for gpu in gpus if len(partners[gpu]) == most]
         groups.setdefault(tuple(gpus), Group(cause, host, gpus)).own.append(position)

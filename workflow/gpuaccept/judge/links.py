@@ -40,11 +40,17 @@ def card_link(gpu: GpuCase) -> Link:
 
 
 def loaded_link(gpu: GpuCase) -> Link:
-    def reading(metric: str) -> int | None:
-        found = gpu.measurement("bandwidth", metric)
-        return int(found.value) if found and found.value and 0 < found.value < 100 else None
+    """The best state seen under host copies or, without that stage, in the burn."""
 
-    return Link(generation=reading("pcie.generation"), width=reading("pcie.width"))
+    def reading(metric: str, field: str) -> int | None:
+        if found := gpu.measurement("bandwidth", metric):
+            return int(found.value) if found.value and 0 < found.value < 100 else None
+        return max(filter(None, (getattr(s, field) for s in gpu.samples("burn"))), default=None)
+
+    return Link(
+        generation=reading("pcie.generation", "pcie_generation"),
+        width=reading("pcie.width", "pcie_width"),
+    )
 
 
 def usual_width(gpu: GpuCase) -> int | None:

@@ -25,6 +25,7 @@ def retest_command(case: Case, host: str, gpus: list[int], checks: list[Check]) 
         "stages": ",".join(stages),
         "level": settings.level if not stages or "memory" in stages else None,
         "burn": f"{settings.burn_s:g}s" if "burn" in stages else None,
+        "seed": _seed(case, host, telling),
         "order": settings.order if "order" in sources else None,
         "baseline": settings.baseline if "baseline" in sources else None,
         "previous": _previous(case) if "previous" in sources else None,
@@ -44,6 +45,15 @@ def _subset(case: Case, host: str, gpus: list[int], checks: list[Check]) -> list
     if alone and by_itself and gpus and tested.keys() > set(gpus):
         return [tested[index].device.uuid or str(index) for index in gpus]
     return case.run.settings.gpus or []
+
+
+def _seed(case: Case, host: str, checks: list[Check]) -> str | None:
+    """That of the first wrong result, so that the retest begins with its data."""
+    missed = {(check.id, *check.gpus) for check in checks}
+    records = (r for each in case.run.evidence if each.host == host for r in each.integrity)
+    seeds = (r.seed for r in records if r.errors and (r.test, *r.gpus) in missed)
+    seed = next((seed for seed in seeds if seed is not None), case.run.settings.seed)
+    return str(seed) if seed else None
 
 
 def _previous(case: Case) -> str | None:

@@ -101,6 +101,7 @@ class Rules(Form):
     counters: dict[str, CounterRule]
     slowdowns: dict[str, SlowdownRule]
     xids: list[XidClass]
+    link_drop: Threshold
     slow_sm: Margins
     burn_fade: Margins
     one_way_below: Share

@@ -92,6 +92,24 @@ def scope_of(case: Case, checks: list[Check]) -> Scope:
     )
 
 
+def _burn_gaps(case: Case, checks: list[Check]) -> list[str]:
+    """A limit of the user's judges memory temperature too. One GPU has no ring to miss."""
+    several = {host.name for host in case.hosts if len(host.gpus) > 1}
+    limited = {
+        (check.host, *check.gpus)
+        for check in checks
+        if check.id == "burn.memory_temperature" and check.status != "skip"
+    }
+    gaps = (
+        f"{check.title}: {check.message.rstrip('.')}"
+        for check in checks
+        if check.status == "skip"
+        if (check.id == "burn.ring" and check.host in several)
+        or (check.id == "health.memory_temperature" and (check.host, *check.gpus) not in limited)
+    )
+    return list(dict.fromkeys(gaps))
+
+
 def _not_tested(case: Case, checks: list[Check], burn_s: float | None) -> list[str]:
     gaps = []
     for host in case.hosts:
@@ -108,6 +126,7 @@ def _not_tested(case: Case, checks: list[Check], burn_s: float | None) -> list[s
         gaps.append(f"Stages not asked for: {listed(others, len(STAGES))}")
     skipped = [c for c in checks if c.id.startswith("stage.") and c.status == "skip"]
     gaps += dict.fromkeys(f"{check.title}: {check.message.rstrip('.')}" for check in skipped)
+    gaps += _burn_gaps(case, checks)
     if burn_s and burn_s < _SOAKED_S:
         gaps.append(
             f"Cooling over time: a burn of {show_duration(burn_s)} does not heat-soak a chassis"

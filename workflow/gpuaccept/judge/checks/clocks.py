@@ -1,6 +1,7 @@
 """Why clocks were low: heat, the power brake, or a lock. The software power cap is healthy."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from gpuaccept.judge.case import Case, GpuCase
 from gpuaccept.judge.checks.health import threshold_limit
@@ -19,6 +20,7 @@ def check_clocks(case: Case) -> Iterator[Check]:
             for name, rule in rules().slowdowns.items():
                 yield _slowdown(gpu, name, rule)
         yield from _temperature(gpu)
+        yield from _memory_temperature(gpu)
         yield from _locked(gpu, "compute", "sm_clock_mhz", "SM")
         yield from _locked(gpu, "memory", "memory_clock_mhz", "memory")
 
@@ -91,6 +93,43 @@ def _temperature(gpu: GpuCase) -> Iterator[Check]:
             source="physics",
             cause="running_hot",
         )
+
+
+def _memory_temperature(gpu: GpuCase) -> Iterator[Check]:
+    """In whichever stage it was hottest. The driver reads whole degrees."""
+    if not gpu.samples("burn", "memory"):
+        return
+    check = partial(gpu.check, "health.memory_temperature", title="Memory temperature")
+    readings = [
+        (sample.memory_temperature_c, evidence.stage, sample.phase)
+        for evidence, health in gpu.watched
+        for sample in health.samples
+        if sample.memory_temperature_c
+    ]
+    most = gpu.device.max_memory_temperature_c
+    if not readings or not most:
+        lacking = "its limit" if readings else "it"
+        yield check("skip", message=f"The driver does not report {lacking}.")
+        return
+    degrees, stage, phase = max(readings, key=lambda reading: reading[0])
+    limit = AppliedLimit(
+        warn_above=most - rules().temperature_margin - 1,
+        fail_above=most - 1,
+        warn_source="physics",
+        fail_source="physics",
+    )
+    status = limit.status_of(degrees)
+    where = f"the burn's {phase} phase" if stage == "burn" and phase else f"the {stage} stage"
+    yield check(
+        status,
+        message=f"The memory reached {degrees:.0f} °C in {where}; its limit is {most:.0f} °C.",
+        stage=stage,
+        value=degrees,
+        unit="C",
+        limit=limit,
+        source="physics",
+        cause="hot_memory" if status == "fail" else "running_hot",
+    )
 
 
 def _locked(gpu: GpuCase, stage: str, clock: str, name: str) -> Iterator[Check]:

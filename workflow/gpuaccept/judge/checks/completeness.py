@@ -121,7 +121,8 @@ def _stage(host: HostCase, evidence: Evidence, settings: Settings, whole: bool) 
     elif evidence.outcome == "failed":
         cause = known_cause(problem.code if problem else None)
         # An error in a stage that several GPUs share may be any one's: its counters say whose.
-        own = stage not in SHARED_STAGES or (cause == "gpu_lost" and _is_lost(evidence))
+        shared = stage in SHARED_STAGES or any(len(each.gpus) > 1 for each in evidence.integrity)
+        own = not shared or cause == "too_hot" or (cause == "gpu_lost" and _is_lost(evidence))
         if not own and causes()[cause].status == "fail":
             cause = "peer_lost" if cause == "gpu_lost" else "cuda_error"
         status = causes()[cause].status
@@ -216,7 +217,8 @@ def _absent(host: HostCase, evidence: Evidence) -> Iterator[Check]:
             held = {
                 r.part
                 for r in evidence.integrity
-                if (r.test, key(r.gpus)) == (test.name, key(gpus))
+                if r.test == test.name
+                and key(r.gpus[:1] if test.scope == "ring" else r.gpus) == key(gpus)
             }
             wanted = [*rule.parts, *_kernels(evidence)]
             for part, name in rule.optional_parts.items():

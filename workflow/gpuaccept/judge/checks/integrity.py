@@ -6,7 +6,7 @@ from functools import partial
 from statistics import median
 
 from gpuaccept.judge.bounds import limit_around
-from gpuaccept.judge.case import Case, GpuCase, HostCase, busy_reason
+from gpuaccept.judge.case import Case, GpuCase, HostCase, busy_reason, is_pair
 from gpuaccept.judge.rules import rules
 from gpuaccept.model.evidence import Evidence, Integrity
 from gpuaccept.model.metrics import DATA_TESTS
@@ -38,11 +38,7 @@ def _judged(
     name, gpus = parts[0].test, parts[0].gpus or ([] if evidence.gpu is None else [evidence.gpu])
     title = DATA_TESTS[name].title if name in DATA_TESTS else name
     check = partial(host.check, name, title=title, gpus=gpus, stage=evidence.stage)
-    pair = (
-        f" from GPU {gpus[0]} to GPU {gpus[1]}"
-        if evidence.stage == "p2p" and len(gpus) == 2
-        else ""
-    )
+    pair = f" from GPU {gpus[0]} to GPU {gpus[1]}" if is_pair(evidence.stage, gpus) else ""
     tried = [part for part in parts if part.errors or not part.skipped]
     doubts = [doubt for part in tried if (doubt := _doubt(part, trusting))]
     if wrong := [part for part in parts if part.errors]:
@@ -61,7 +57,14 @@ def _judged(
         yield check("error", message=f"{title}{pair}: {doubts[0]}.", cause="not_measured")
     else:
         size = show_bytes(sum(part.checked_bytes for part in parts))
+        if products := sum(part.products for part in parts):
+            size = f"{counted(products, 'product')} ({size})"
         proof = f"No error in {size}, and the planted one was found."
+        if inexact := [part.part for part in parts if part.tolerance]:
+            proof += (
+                f" In {listed(inexact, 6)} cuBLAS varies its order of sums, so only whole numbers "
+                "were checked to the last bit."
+            )
         yield check(
             "pass", message="No error was reported." if trusting else proof, source="physics"
         )
@@ -81,6 +84,8 @@ def _cause(test: str, wrong: list[Integrity]) -> str:
     staged = sum(part.errors for part in wrong if "staged" in part.part)
     if staged > _TRACE * sum(part.errors for part in wrong):
         return "staged_corrupt"
+    if any(part.sms for part in wrong):
+        return "bad_sm"
     return "aliased_memory" if _is_aliasing(wrong) else rules().data_test(test).cause
 
 
@@ -94,7 +99,8 @@ def _is_aliasing(wrong: list[Integrity]) -> bool:
 
 def _damage(wrong: list[Integrity], cause: str) -> str:
     if sms := sorted({sm for part in wrong for sm in part.sms}):
-        detail = f" ({wrong[0].detail})" if wrong[0].detail else ""
+        told = next(part.detail for part in wrong if part.sms)
+        detail = f" ({told})" if told else ""
         return f"{listed((f'SM {sm}' for sm in sms), 12)} gave wrong answers{detail}."
     text = counted(sum(part.errors for part in wrong), "error")
     if names := [part.part for part in wrong if part.part]:
@@ -106,13 +112,14 @@ def _damage(wrong: list[Integrity], cause: str) -> str:
     bits = sorted({bit for part in wrong for bit in part.bits})
     if bits and cause != "aliased_memory":
         text += f", in bit{'s' if len(bits) > 1 else ''} {listed(bits, 4)}"
-    return f"{text}."
+    replayed = next((part.detail for part in wrong if part.seed is not None), None)
+    return f"{text} ({replayed})." if replayed else f"{text}."
 
 
 def _circumstances(host: HostCase, cause: str) -> str:
     if cause == "aliased_memory":
         return " Words read back as other addresses' do: there is less memory than claimed."
-    if cause != "p2p_corrupt" or not host.inventory:
+    if cause not in ("p2p_corrupt", "ring_corrupt") or not host.inventory:
         return ""
     bridges = host.inventory.acs_redirect
     acs = "could not be read" if bridges is None else "is on" if bridges else "is off"

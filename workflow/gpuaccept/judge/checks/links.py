@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from gpuaccept.judge.case import Case, GpuCase, HostCase
+from gpuaccept.judge.checks.health import threshold_limit
 from gpuaccept.judge.links import (
     NVLINK_PATHS,
     active_nvlinks,
@@ -17,7 +18,11 @@ from gpuaccept.judge.links import (
     peer_copies,
     usual_width,
 )
+from gpuaccept.judge.rules import rules
+from gpuaccept.model.health import Sample
 from gpuaccept.model.inventory import Link
+from gpuaccept.model.phases import PHASES
+from gpuaccept.model.units import show
 from gpuaccept.model.verdict import AppliedLimit, Check, Status
 from gpuaccept.model.wording import listed
 
@@ -26,6 +31,7 @@ def check_links(case: Case) -> Iterator[Check]:
     for gpu in case.gpus:
         if gpu.queried:
             yield from _trained_link(gpu)
+            yield from _held_link(gpu)
             yield from _slot(gpu)
             yield _nvlinks(gpu)
         yield from _peer_access(gpu)
@@ -34,9 +40,10 @@ def check_links(case: Case) -> Iterator[Check]:
 
 
 def _trained_link(gpu: GpuCase) -> Iterator[Check]:
-    if "bandwidth" not in gpu.stages:
+    if "bandwidth" not in gpu.stages and not _loaded_spans(gpu):
         return
-    check = partial(gpu.check, "pcie.link", title="PCIe link under load", stage="bandwidth")
+    stage = "bandwidth" if "bandwidth" in gpu.stages else "burn"
+    check = partial(gpu.check, "pcie.link", title="PCIe link under load", stage=stage)
     loaded, allowed = loaded_link(gpu), allowed_link(gpu)
     if not has_pcie(gpu):
         yield check("skip", message="Host traffic does not take PCIe on this part.")
@@ -48,6 +55,47 @@ def _trained_link(gpu: GpuCase) -> Iterator[Check]:
     else:
         message = f"{loaded} under load, all that card and slot allow."
         yield check("pass", message=message, source="physics")
+
+
+def _loaded_spans(gpu: GpuCase) -> list[tuple[Sample, float]]:
+    """The burn's samples under unbroken load, each with the seconds that it stands for."""
+    samples = gpu.samples("burn")
+    ends = [each.t for each in samples[1:] + samples[-1:]]
+    return [
+        (sample, max(end - sample.t, 0))
+        for sample, end in zip(samples, ends, strict=True)
+        if sample.phase in PHASES and PHASES[sample.phase].is_unbroken
+    ]
+
+
+def _held_link(gpu: GpuCase) -> Iterator[Check]:
+    """Against the state that it trained at, which `pcie.link` judges."""
+    if not (spans := _loaded_spans(gpu)):
+        return
+    rule = rules().link_drop
+    check = partial(gpu.check, "burn.link", title=rule.title, stage="burn")
+    states = [(Link(generation=s.pcie_generation, width=s.pcie_width), s.t, n) for s, n in spans]
+    if not has_pcie(gpu) or all(link == Link() for link, _, _ in states):
+        yield check("skip", message="Host traffic takes no PCIe link whose state is reported.")
+        return
+    trained = least(loaded_link(gpu), allowed_link(gpu))
+    drops = [state for state in states if falls_short(state[0], trained)]
+    seconds, limit = sum(each for _, _, each in drops), threshold_limit(rule)
+    message = f"The link stayed at {trained} through the burn."
+    if drops:
+        message = (
+            f"The link fell from {trained} to {least(*(link for link, _, _ in drops))} under load, "
+            f"for {show(seconds, 's')}, first {drops[0][1]:.0f} s into the burn."
+        )
+    yield check(
+        limit.status_of(seconds),
+        message=message,
+        value=round(seconds, 3),
+        unit="s",
+        limit=limit,
+        source="physics",
+        cause=rule.cause,
+    )
 
 
 def _slot(gpu: GpuCase) -> Iterator[Check]:

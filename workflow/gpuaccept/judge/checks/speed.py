@@ -63,7 +63,7 @@ def _judged(figure: Figure, limit: AppliedLimit) -> Check:
 
 def _fading(burn: Figure) -> Iterator[Check]:
     """Finds a supply or cooling that slows every GPU alike, which siblings cannot."""
-    metric = f"gemm.{burn.measurement.parameters.get('precision')}"
+    metric = burn.gemm or ""
     cool = burn.gpus[0].measurement("compute", metric) if burn.gpus else None
     if burn.value and cool and cool.value and 0 < cool.value < math.inf:
         limit = limit_around(cool.value, rules().burn_fade, True, "physics", f"Its own {metric}.")

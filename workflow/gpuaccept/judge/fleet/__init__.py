@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from gpuaccept import __version__
 from gpuaccept.judge.case import Case
+from gpuaccept.judge.checks.agreement import across_hosts
 from gpuaccept.judge.checks.completeness import check_record
 from gpuaccept.judge.findings import Group, group_by_cause, make_findings
 from gpuaccept.judge.fleet.attendance import (
@@ -68,6 +69,7 @@ def judge_fleet(
         *check_delivery(fleet.criteria.order, members, absent),
         *speeds,
         *drift,
+        *across_hosts([answer for member in members for answer in member.answers]),
         *comparison.checks,
     ]
     by_host: dict[str, list[Check]] = defaultdict(list)

@@ -1,10 +1,11 @@
 """What the fleet keeps of each host's run: little enough to hold thousands at once."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from gpuaccept.judge.case import Case, HostCase
+from gpuaccept.judge.checks.agreement import Answer, answers_of
 from gpuaccept.judge.fleet.speeds import Speeds, speeds_of
 from gpuaccept.model.evidence import Evidence
 from gpuaccept.model.fleet import HostRun
@@ -26,6 +27,7 @@ class Member:
     blamed: list[tuple[list[int], Check]]  # each missed check, after the GPUs that it blames
     speeds: Speeds
     moves: dict[str, list[float]]
+    answers: list[Answer] = field(default_factory=list)
 
     @property
     def name(self) -> str:
@@ -56,7 +58,7 @@ def summarise(run: Run, verdict: Verdict, name: str, report: str | None, counts:
         counts=counts,
     )
     outline = [_outline(each) for each in run.evidence if each.stage in (INVENTORY, "query")]
-    moves = defaultdict(list)
+    case, moves = Case(run), defaultdict(list)
     for check in verdict.checks:
         before = check.limit.expected if check.limit and check.source == "previous" else None
         if before and check.value is not None:
@@ -69,8 +71,9 @@ def summarise(run: Run, verdict: Verdict, name: str, report: str | None, counts:
         counts=[check for check in verdict.checks if check.id == _COUNT],
         tally=Counter(check.status for check in verdict.checks),
         blamed=[(f.gpus, verdict.checks[at]) for f in verdict.findings for at in f.checks],
-        speeds=speeds_of(Case(run)),
+        speeds=speeds_of(case),
         moves=dict(moves),
+        answers=[answer for host in case.hosts for answer in answers_of(host, run)],
     )
 
 

@@ -1,0 +1,122 @@
+"""What the judge makes of a burn, also when nothing else was measured."""
+
+import pytest
+
+from gpuaccept.archive.folder import load_run
+from gpuaccept.judge import judge
+from gpuaccept.model.bundle import ROOT
+from judge.runs import artifact, by_gpu, change, check, device, run_of, scale, told, with_limits
+from simulations import simulated
+
+LISTED = ["h100", "a100-pcie", "rtx4090-pair", "container", "workstation", "wsl"]
+
+
+def samples(run, gpu=0):
+    return artifact(run, "burn", gpu).health[gpu].samples
+
+
+@pytest.mark.parametrize("base", LISTED)
+def test_a_card_at_a_fifth_of_its_speed_fails_the_burn_alone(base):
+    slow = {"kind": "slow_compute", "factor": 0.2}
+    assert check(judge(run_of(base, stages="burn")), "burn.throughput", 0).status == "pass"
+    verdict = judge(run_of(base, slow, stages="burn", gpus="0"))
+    assert (verdict.verdict, check(verdict, "burn.throughput").status) == ("reject", "fail")
+
+
+def test_the_burn_is_held_to_its_model_s_gemm():
+    run = run_of(stages="burn")
+    scale(run, "burn.throughput", 0.6)
+    found = check(judge(run), "burn.throughput")
+    assert (found.status, found.source, found.limit.expected) == ("fail", "model", 684)
+
+
+def test_a_stored_example_compares_with_a_burn_of_today():
+    earlier, run = load_run(ROOT / "reports/examples/h100"), simulated("h100")
+    old, new = device(earlier), device(run)
+    for record in (new, *artifact(run, "inventory", None).inventory.cards):
+        change(record, uuid=old.uuid, serial=old.serial)
+    verdict = judge(run, earlier)
+    assert check(verdict, "burn.throughput.previous").value
+    assert [each.id for each in verdict.checks if each.status == "missing"] == []
+
+
+@pytest.mark.parametrize(
+    ("degrees", "findings"),
+    [(92, []), (93, [("running_hot", "warn", [0])]), (95, [("hot_memory", "fail", [0])])],
+)
+def test_memory_temperature_is_held_to_the_driver_s_limit(degrees, findings):
+    run = run_of(stages="burn")
+    samples(run)[9].memory_temperature_c = degrees
+    assert told(judge(run)) == findings
+
+
+def test_memory_temperature_is_listed_unless_something_judged_it():
+    def listed(run):
+        return [gap for gap in judge(run).scope.not_tested if gap.startswith("Memory temperature")]
+
+    run = run_of(stages="burn")
+    assert not listed(run) and listed(run_of("wsl", stages="burn"))
+    device(run).max_memory_temperature_c = None
+    assert listed(run) == ["Memory temperature: The driver does not report its limit"]
+    assert not listed(with_limits(run, {"metric": "burn.memory_temperature", "fail_above": "90 C"}))
+
+
+def test_hot_memory_shows_only_under_memory_load():
+    hot = {"kind": "hot_memory"}
+    assert judge(run_of("h100", hot, stages="compute")).verdict == "accept"
+    [finding] = judge(run_of("h100", hot, stages="burn", burn="60s")).findings
+    assert (finding.cause, finding.status) == ("hot_memory", "fail")
+
+
+def test_a_narrow_link_fails_the_burn_alone():
+    verdict = judge(run_of("h100", {"kind": "pcie_link", "width": 8}, stages="burn"))
+    assert told(verdict) == [("pcie_link", "fail", [0])]
+    assert check(verdict, "burn.link").status == "pass"  # so one waiver covers a narrow slot
+
+
+@pytest.mark.parametrize("state", [{"pcie_width": 8}, {"pcie_generation": 3}])
+@pytest.mark.parametrize(
+    ("phase", "count", "status"),
+    [("steady", 1, "pass"), ("steady", 4, "warn"), ("memory", 20, "fail"), ("steps", 99, "pass")],
+)
+def test_a_link_that_drops_under_load_is_judged_by_its_time_down(state, phase, count, status):
+    run = run_of(stages="bandwidth,burn", burn="60s")
+    for sample in [each for each in samples(run) if each.phase == phase][2 : 2 + count]:
+        change(sample, **state)
+    assert told(judge(run)) == ([] if status == "pass" else [("link_drop", status, [0])])
+
+
+def differ(run, *gpus, digest="0" * 16):
+    for gpu in gpus:
+        artifact(run, "burn", gpu).integrity[0].digests["seed 0, normal"] = digest
+    return judge(run)
+
+
+def test_a_card_that_differs_from_its_like_is_rejected():
+    verdict = differ(run_of("a100-pcie", stages="burn"), 2)
+    assert told(verdict) == [("cards_disagree", "fail", [2])]
+    assert "3 other cards" in verdict.findings[0].message
+
+
+def test_two_cards_that_differ_both_fail_unless_one_is_known_to_be_wrong():
+    assert by_gpu(differ(run_of("rtx4090-pair", stages="burn"), 1)) == ["reject", "reject"]
+    stuck = run_of("rtx4090-pair", {"kind": "stuck_lane", "gpu": 1}, stages="burn")
+    assert by_gpu(judge(stuck)) == ["accept", "reject"]
+
+
+def test_cards_that_differ_alike_only_warn():
+    assert differ(run_of("a100-pcie", stages="burn"), 0, 1).verdict == "accept_with_warnings"
+
+
+def test_other_models_and_other_methods_are_not_compared():
+    assert differ(run_of("workstation", stages="burn"), 1).verdict != "reject"
+    run = run_of("rtx4090-pair", stages="burn")
+    artifact(run, "burn", 1).integrity[0].method = "another size"
+    assert differ(run, 1).verdict == "accept"
+
+
+def test_an_inexact_library_is_told_and_is_no_fault():
+    run = run_of(stages="burn")
+    artifact(run, "burn").integrity[0].tolerance = 0.04
+    found = check(judge(run), "burn.data")
+    assert found.status == "pass" and "In bf16 cuBLAS varies" in found.message
