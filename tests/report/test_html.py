@@ -6,6 +6,8 @@ import pytest
 
 from gpuaccept.judge import judge
 from gpuaccept.logs import read_logs
+from gpuaccept.model.phases import PHASES
+from gpuaccept.model.units import show_bytes
 from gpuaccept.model.verdict import AppliedLimit
 from gpuaccept.pipeline.plan import make_plan
 from gpuaccept.report import words
@@ -14,6 +16,7 @@ from gpuaccept.report.host import HostView
 from gpuaccept.report.html import render_report
 from gpuaccept.report.sections.figures import figures
 from report.pages import MARKUP, Reported
+from simulations import simulated
 
 
 def bars(report, metric):
@@ -213,3 +216,14 @@ def test_thinning_keeps_a_lone_dip():
     points = [(float(t), 100.0 if t != 4321 else 3.0) for t in range(10_000)]
     kept = thinned(points)
     assert len(kept) <= 250 and {points[0], (4321.0, 3.0), points[-1]} <= set(kept)
+
+
+def test_the_burn_shows_what_each_phase_loaded_and_verified():
+    run = simulated("rtx4090-pair", stages="burn")
+    text = Reported(run, judge(run)).text("burn")
+    assert all(phase.load in text for phase in PHASES.values())
+    accounts = [m for each in run.evidence for m in each.measurements if m.metric == "burn.phase"]
+    steady = [each.context for each in accounts if each.parameters["phase"] == "steady"]
+    assert f" {sum(each['products'] for each in steady):,}" in text
+    for name in ("host_bytes", "ring_bytes"):
+        assert show_bytes(sum(each[name] for each in steady)) in text

@@ -4,6 +4,7 @@ import statistics
 from dataclasses import dataclass
 
 from gpuaccept.model.evidence import Measurement
+from gpuaccept.model.metrics import DATA_TESTS
 from gpuaccept.model.verdict import Check
 from gpuaccept.report.host import HostView
 from gpuaccept.report.picking import drawable, worst_check
@@ -48,14 +49,15 @@ def _map(host: HostView, census: Measurement) -> SmMap:
         numbers = list(range(len(census.samples)))
     median = statistics.median(census.samples)
     excess = {sm: 100 * (c / median - 1) for sm, c in zip(numbers, census.samples, strict=True)}
-    tests = ("census.data", "burn.census")
-    wrong = {sm for test in tests for part in host.integrity(test, census.gpus) for sm in part.sms}
+    parts = (part for test in DATA_TESTS for part in host.integrity(test, census.gpus))
+    wrong = {sm for part in parts for sm in part.sms}
     squares = [
         Square(sm, at % _PER_ROW, at // _PER_ROW, sum(more > step for step in SHADES), sm in wrong)
         for at, (sm, more) in enumerate(excess.items())
     ]
     slowest = max(excess, key=lambda sm: excess[sm])
-    checks = (c for c in host.checks if "census" in c.id and c.gpus == census.gpus)
+    telling = (c for c in host.checks if "census" in c.id or c.cause == "bad_sm")
+    checks = (c for c in telling if c.gpus == census.gpus)
     return SmMap(
         census.gpus[0],
         worst_check(checks),

@@ -1,7 +1,7 @@
 """Which curves are drawn: bandwidth by size, and the burn over time."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
 
 from gpuaccept.model.health import Sample
@@ -11,6 +11,7 @@ from gpuaccept.report import words
 from gpuaccept.report.charts import Chart, Point, Series, size_chart, time_chart
 from gpuaccept.report.host import HostView
 from gpuaccept.report.picking import drawable, grouped
+from gpuaccept.report.sections.phases import PhaseRow, phase_rows
 
 _BY_SIZE = {"curve.h2d": "pcie.h2d", "curve.d2h": "pcie.d2h", "curve.allreduce": "allreduce.busbw"}
 """Each curve, and the headline figure at its end."""
@@ -32,6 +33,7 @@ class BurnRow:
 class Burn:
     charts: list[Chart]
     rows: list[BurnRow]
+    phases: list[PhaseRow] = field(default_factory=list)
 
 
 def size_curves(host: HostView) -> list[Chart]:
@@ -79,11 +81,13 @@ def burn(host: HostView) -> Burn | None:
 
     power = _guides("Power limit", (each.power_limit_w for each in devices), "W")
     heat = _guides("Slowdown", (each.slowdown_temperature_c for each in devices), "C")
+    memory = _guides("Limit", (each.max_memory_temperature_c for each in devices), "C")
     charts = (
         chart("Power, W", "power_w", power),
         chart("GPU temperature, °C", "temperature_c", heat),
+        chart("Memory temperature, °C", "memory_temperature_c", memory),
         chart("SM clock, MHz", "sm_clock_mhz", {}),
-        chart("Checked throughput, TFLOP/s", "curve.burn", {}),
+        chart("Steady throughput, TFLOP/s", "curve.burn", {}),
     )
     rows = []
     for gpu, taken in samples.items():
@@ -102,7 +106,7 @@ def burn(host: HostView) -> Burn | None:
                 sorted({reason for reasons in known for reason in reasons}) if known else None,
             )
         )
-    return Burn([each for each in charts if each], rows)
+    return Burn([each for each in charts if each], rows, phase_rows(host, samples))
 
 
 def _points(

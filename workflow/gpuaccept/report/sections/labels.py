@@ -89,6 +89,7 @@ DEVICE: dict[str, Table] = {
         "power_limit_w": ("Power limit", "W"),
         "default_power_limit_w": ("Default power limit", "W"),
         "nvml.power_limit_range_w": ("Lowest and highest power limit", "W"),
+        "max_memory_temperature_c": ("Memory's highest working temperature", "C"),
         "slowdown_temperature_c": ("Slowdown temperature", "C"),
         "shutdown_temperature_c": ("Shutdown temperature", "C"),
     },
