@@ -17,7 +17,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from card import speed, tools, verdicts
+from card import detection, speed, tools, verdicts
 from card.bench import Bench, NotMeasured
 from card.table import Row, markdown
 from gpuaccept.archive.files import write_atomic
@@ -28,7 +28,8 @@ Part = Callable[[Bench], Iterator[Row]]
 _PARTS: tuple[Part, ...] = (
     *(speed.quick, speed.standard, speed.ceilings, speed.burn, speed.memtest, speed.babelstream),
     *(tools.occupancy, tools.sanitizer, verdicts.busy, speed.pytorch, speed.repeats),
-    *(verdicts.limit, verdicts.order, verdicts.compare),
+    *(verdicts.limit, verdicts.order, verdicts.compare, verdicts.stored),
+    *(detection.corruption, detection.soak),
 )
 PARTS = {part.__name__: part for part in _PARTS}
 

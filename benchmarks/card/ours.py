@@ -8,7 +8,7 @@ from pathlib import Path
 from card.bench import Bench, NotMeasured, Output
 from gpuaccept.archive.folder import load_run, load_verdict
 from gpuaccept.model.bundle import ROOT
-from gpuaccept.model.evidence import Evidence, Measurement
+from gpuaccept.model.evidence import Evidence, Integrity, Measurement
 from gpuaccept.model.verdict import Check, Verdict
 
 RUNS = 5
@@ -26,6 +26,10 @@ class Ours:
     @property
     def outcome(self) -> str:
         return f"{self.verdict.verdict}, exit {self.output.status}"
+
+    @property
+    def integrity(self) -> list[Integrity]:
+        return [record for each in self.evidence for record in each.integrity]
 
     def measurements(self, metric: str) -> list[Measurement]:
         every = (found for each in self.evidence for found in each.measurements)
@@ -56,14 +60,24 @@ def _read(bench: Bench, output: Output) -> Ours:
     return Ours(folder, output, load_run(folder).evidence, load_verdict(folder))
 
 
-def measure(bench: Bench, name: str, usual_s: float, **settings: str) -> Ours:
-    """The whole command, from Snakemake's start to the sealed report."""
-    settings |= {"results": str(bench.folder / "runs"), "run": name}
+def _pairs(bench: Bench, name: str, settings: dict[str, str]) -> list[str]:
+    settings = settings | {"results": str(bench.folder / "runs"), "run": name}
     if bench.simulate:
         settings["simulate"] = bench.simulate
-    pairs = [f"{key}={value}" for key, value in settings.items()]
-    command = [sys.executable, "-m", "snakemake", "--cores", "1", "--config", *pairs]
+    return [f"{key}={value}" for key, value in settings.items()]
+
+
+def measure(bench: Bench, name: str, usual_s: float, **settings: str) -> Ours:
+    """The whole command, from Snakemake's start to the sealed report."""
+    snakemake = [sys.executable, "-m", "snakemake", "--cores", "1", "--config"]
+    command = [*snakemake, *_pairs(bench, name, settings)]
     return _read(bench, bench.run(name, command, usual_s, cwd=ROOT))
+
+
+def corrupted(bench: Bench, fault: str, usual_s: float, **settings: str) -> Ours:
+    script = Path(__file__).with_name("corrupt.py")
+    command = [sys.executable, str(script), fault, *_pairs(bench, fault, settings)]
+    return _read(bench, bench.run(fault, command, usual_s, cwd=ROOT))
 
 
 def judge(bench: Bench, name: str, *arguments: str | Path) -> Ours:

@@ -8,14 +8,16 @@ It takes no survey, since that clears the variables through which those tools at
 import json
 import sys
 import time
+from contextlib import closing
 from dataclasses import replace
+from typing import get_args
 
 import pynvml
 
 from gpuaccept.hardware.cuda import census, context
 from gpuaccept.hardware.cuda.gpu import CudaGpu
 from gpuaccept.hardware.cuda.machine import CudaMachine
-from gpuaccept.hardware.interface import Unsupported, Workload
+from gpuaccept.hardware.interface import Data, Unsupported, Workload
 from gpuaccept.hardware.patterns import KINDS, Pattern
 from gpuaccept.model.inventory import Card, pci_address
 from gpuaccept.model.metrics import GEMM_TYPES
@@ -87,8 +89,12 @@ def small_products(gpu: CudaGpu) -> None:
             gemm = gpu.gemm(precision, 272, 144)
         except Unsupported:
             continue
-        gemm.run_checked(2, plant=True)
+        for data in get_args(Data):
+            gemm.renew(1, data)
+            gemm.run_checked(3, plant=True)
         gemm.close()
+        with closing(gpu.signed(precision)) as signed:
+            signed.run([1, 2], 2, period_s=0.001, plant_on_sm=0)
 
 
 def overrun(gpu: CudaGpu) -> None:

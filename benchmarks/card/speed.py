@@ -66,10 +66,20 @@ def quick(bench: Bench) -> Iterator[Row]:
 def standard(bench: Bench) -> Iterator[Row]:
     """The standard level's time and verdict, and its burn."""
     run = ours.level(bench, "standard")
-    yield from _whole_command(run, 120)
+    yield from _whole_command(run, 110)
     yield _of_ceiling(run, "burn.power", 0.98)
     cost = run.value("burn.check_cost")
     yield Row("burn.check_cost", "5% or less", f"{cost:.1f}%", "", cost <= 5, cost)
+    signed = run.value("burn.signed")
+    yield Row(
+        "burn.signed", "780 TFLOP/s", _shown(signed, "burn.signed"), "", signed >= 780, signed
+    )
+    yield _of_ceiling(run, "burn.signed_power", 0.98)
+    yield _of_ceiling(run, "burn.memory_rate", 0.90)
+    sent = (
+        sum(each.checked_bytes for each in run.integrity if each.test == "burn.host_copies") / 1e12
+    )
+    yield Row("burn.host_copies", "1 TB each way", f"{sent:.2f} TB", "", sent >= 1, sent)
 
 
 def ceilings(bench: Bench) -> Iterator[Row]:
@@ -82,8 +92,7 @@ def ceilings(bench: Bench) -> Iterator[Row]:
     yield Row("memtest.coverage", "98% of memory", f"{share:.1f}%", "", share >= 98, share)
     census: dict[str, Any] = run.measurement("census.cycles").context
     reached, count, seconds = census["reached"], census["sm_count"], census["seconds"]
-    tests = (test for each in run.evidence for test in each.integrity)
-    named = next(test.planted_found for test in tests if test.test == "census.data")
+    named = next(test.planted_found for test in run.integrity if test.test == "census.data")
     text = f"{reached} of {count} in {seconds:.2f} s; {'named' if named else 'not named'}"
     met = reached == count and seconds < 1 and bool(named)
     yield Row("SM census", "every SM in under 1 s; a planted bit names its SM", text, "", met)

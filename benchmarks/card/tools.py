@@ -15,7 +15,7 @@ _LEAVE_THE_CARD_ALONE = ["--clock-control", "none", "--cache-control", "none"]
 _SANITIZED = {
     "memcheck": ("memcheck", ["small_kernels", "small_census", "small_products"]),
     "initcheck": ("initcheck", ["small_kernels", "small_census"]),
-    "racecheck": ("racecheck", ["small_census"]),  # no other kernel has shared memory
+    "racecheck": ("racecheck", ["small_census"]),
     "planted overrun": ("memcheck", ["overrun"]),
 }
 

@@ -13,6 +13,8 @@ from card.tools import PROBE
 from gpuaccept.archive import layout
 from gpuaccept.archive.folder import load_run, write_evidence
 from gpuaccept.archive.seal import seal
+from gpuaccept.judge import judge
+from gpuaccept.model.bundle import ROOT
 
 _LOADER_START_S = 20
 
@@ -56,6 +58,23 @@ def order(bench: Bench) -> Iterator[Row]:
     met = run.output.status == 3 and bool(failed)
     text = f"{run.outcome}: {', '.join(failed)}"
     yield Row(f"{delivered} against an order for {model}", "reject", text, "", met)
+
+
+def stored(bench: Bench) -> Iterator[Row]:
+    """The standard run, compared with the shipped example of its model as if that were its card."""
+    new = ours.level(bench, "standard")
+    card = new.verdict.hosts[0].gpus[0]
+    model = (card.model or "").partition(" ")[0].lower()
+    if not model or not (example := ROOT / "reports/examples" / model).is_dir():
+        raise NotMeasured("no example run is of this model")
+    earlier = load_run(example)
+    for device in filter(None, (each.device for each in earlier.evidence)):
+        device.uuid, device.serial = card.uuid, card.serial
+    checks = judge(load_run(new.folder), earlier).checks
+    missing = [check.id for check in checks if check.status == "missing"]
+    count = sum(check.source == "previous" and bool(check.value) for check in checks)
+    text = f"{count} compared, {', '.join(missing) or 'none'} missing"
+    yield Row("against the stored example", "none missing", text, "", count > 0 and not missing)
 
 
 def _with_slower_reads(run: Path, copy: Path, factor: float) -> Path:
