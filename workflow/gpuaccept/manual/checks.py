@@ -9,6 +9,7 @@ from gpuaccept.judge.figures import SITUATIONS
 from gpuaccept.judge.rules import FigureLimits, Margins, Threshold, causes, rules
 from gpuaccept.manual.tables import table
 from gpuaccept.model.metrics import DATA_TESTS, JUDGED_METRICS
+from gpuaccept.model.phases import PHASES
 from gpuaccept.model.wording import listed
 
 
@@ -66,6 +67,10 @@ def checks_page() -> str:
             ("Check", "Stage", "Method"),
             ((f"`{test.name}`", test.stage, test.method) for test in DATA_TESTS.values()),
         ),
+        phases=table(
+            ("Phase", "In the report", "Load"),
+            ((f"`{name}`", phase.title, phase.load) for name, phase in PHASES.items()),
+        ),
         counters=table(("Check", "What", "Warns above", "Fails above"), counters),
         xids="\n".join(
             f"| {', '.join(map(str, kind.numbers))} | {kind.meaning} | `{kind.status}` |"
@@ -74,6 +79,7 @@ def checks_page() -> str:
         fake_at=shipped.fake_at,
         widths=listed(f"{name} x{lanes}" for name, lanes in shipped.usual_widths.items()),
         slow_sm=_margins(shipped.slow_sm),
+        drop=shipped.link_drop,
         fade=_margins(shipped.burn_fade),
         margin=shipped.temperature_margin,
         locked=f"{shipped.locked_clock_below:.0%}",
