@@ -189,7 +189,7 @@ class Gemm(Arithmetic, Protocol):
     the plain route, and `mismatches` the other. Offsets count from the start of a result.
     """
 
-    against_reference: Mismatches  # a sample of the first product, against the host's
+    against_reference: Mismatches  # a sample of a product against the host's, and the first trials
     largest_error: float  # in that sample, relative to a typical element
     tolerance: float  # between the routes; zero unless the library sums them in different orders
     method: str  # all that a product depends on, besides the card, the seed and the data

@@ -59,7 +59,7 @@ class Load:
         record.method, record.tolerance = work.method, work.tolerance
         sets, self._sets, seconds = self._sets, 0, 0.0
         if not self._add(work.against_reference):
-            record.detail = f"against the host's product; {self._place()}"
+            record.detail = f"in the first products; {self._place()}"
         for data in DATA:
             seconds += self._checked(2, data).seconds
         for data, repeats in _PLANTS:

@@ -61,6 +61,7 @@ class CudaGemm:
             self.renew(0)
             self.run(1)
             found, self.largest_error = _against_host(context, self.product)
+            errors += self.mismatches().count
             self.against_reference = replace(found, count=found.count + errors)
             self._cleanup = cleanup.pop_all()
 

@@ -13,6 +13,7 @@ from gpuaccept.hardware.patterns import ALL_BITS, random_pattern
 
 _THREADS, _ROW_WORDS = 256, 3  # as in the kernel
 _MOST_LAUNCHES = 200
+_SPARE_SHARED = 8192  # too little for a second block, and enough to let the traffic's kernels in
 _FASTEST_CLOCK_HZ = 5e9  # bounds a pause in cycles, should the card's timer stand still
 
 
@@ -35,7 +36,7 @@ class CudaSigned:
         self._context = context
         self._kernel = context.function(name, "signed_load", source)
         self._pause = context.function("control", "pause")
-        self._shared = context.fill_sm(self._kernel)
+        self._shared = context.fill_sm(self._kernel) - _SPARE_SHARED
         self._blocks = context.properties["multiProcessorCount"]
         words = _MOST_LAUNCHES * self._blocks * _ROW_WORDS
         self._address, self._origin = allocate(8 * words, pinned=True), context.allocate(8)
