@@ -5,6 +5,7 @@ import pytest
 from gpuaccept.archive.folder import load_run
 from gpuaccept.judge import judge
 from gpuaccept.model.bundle import ROOT
+from gpuaccept.report.html import render_report
 from judge.runs import artifact, by_gpu, change, check, device, run_of, scale, told, with_limits
 from simulations import simulated
 
@@ -120,3 +121,11 @@ def test_an_inexact_library_is_told_and_is_no_fault():
     artifact(run, "burn").integrity[0].tolerance = 0.04
     found = check(judge(run), "burn.data")
     assert found.status == "pass" and "In bf16 cuBLAS varies" in found.message
+
+
+def test_a_stored_run_is_not_credited_with_the_checks_that_came_later():
+    run = load_run(ROOT / "reports/examples/h200")
+    verdict = judge(run)
+    assert verdict.verdict == "accept" and "twin" not in render_report(run, verdict)
+    assert any("always wrong; burn results, every type" in gap for gap in verdict.scope.not_tested)
+    assert not any("always wrong" in gap for gap in judge(run_of()).scope.not_tested)

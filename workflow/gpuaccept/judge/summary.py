@@ -4,7 +4,7 @@ from gpuaccept.judge.case import Case, HostCase, surveyed
 from gpuaccept.judge.checks.completeness import card_name
 from gpuaccept.judge.findings import Group
 from gpuaccept.judge.imported.checks import gaps_in_logs
-from gpuaccept.model.metrics import STAGES
+from gpuaccept.model.metrics import DATA_TESTS, STAGES
 from gpuaccept.model.settings import Settings
 from gpuaccept.model.units import counted, show_duration
 from gpuaccept.model.verdict import Check, GpuVerdict, HostVerdict, Outcome, Scope, outcome_of
@@ -110,6 +110,21 @@ def _burn_gaps(case: Case, checks: list[Check]) -> list[str]:
     return list(dict.fromkeys(gaps))
 
 
+def _later_tests(case: Case) -> list[str]:
+    """Old evidence is not `missing` the tests that came after it, but it does not show them."""
+    held = {(e.stage, e.revision) for host in case.hosts for e in host.evidence if e.integrity}
+    titles = [
+        test.title.lower()
+        for test in DATA_TESTS.values()
+        if any(stage == test.stage and revision < test.since for stage, revision in held)
+    ]
+    if held & {("compute", 1), ("burn", 1)}:
+        titles.insert(0, "outputs that are always wrong")
+    if not titles or case.is_imported:
+        return []
+    return [f"By the version that measured this: {'; '.join(titles)}"]
+
+
 def _not_tested(case: Case, checks: list[Check], burn_s: float | None) -> list[str]:
     gaps = []
     for host in case.hosts:
@@ -126,7 +141,7 @@ def _not_tested(case: Case, checks: list[Check], burn_s: float | None) -> list[s
         gaps.append(f"Stages not asked for: {listed(others, len(STAGES))}")
     skipped = [c for c in checks if c.id.startswith("stage.") and c.status == "skip"]
     gaps += dict.fromkeys(f"{check.title}: {check.message.rstrip('.')}" for check in skipped)
-    gaps += _burn_gaps(case, checks)
+    gaps += _burn_gaps(case, checks) + _later_tests(case)
     if burn_s and burn_s < _SOAKED_S:
         gaps.append(
             f"Cooling over time: a burn of {show_duration(burn_s)} does not heat-soak a chassis"

@@ -46,6 +46,10 @@ class DataTest:
     scope: Scope = "gpu"
     since: int = 1
 
+    def method_in(self, revision: int) -> str:
+        """A report must not credit old evidence with checks that came later."""
+        return _FIRST_METHODS.get(self.name, self.method) if revision == 1 else self.method
+
 
 _PINNED = "Copies of 512 MiB of pinned host memory, allocated on the GPU's NUMA node"
 _STREAM = "16 bytes a thread over arrays of up to 2 GiB; bytes read plus bytes written"
@@ -197,6 +201,17 @@ _DATA_TESTS = (
              "New patterns go to the next GPU and back throughout the burn; bytes are for one way",
              "ring", since=2),
 )
+
+_FIRST_METHODS = {
+    "pcie.data": "Every timed batch of copies is verified on the device",
+    "fma.data": "Every thread's result is compared with the host's exact answer",
+    "gemm.data": "A grid of elements against a higher-precision host product; all of them for NaN, "
+                 "and by checksum against the first product",
+    "census.data": "The same integer, fp32, fp64, special-function, shared-memory and fp16 tensor "
+                   "work on every SM, compared by signature and with the host's exact answer",
+    "burn.data": "Every product's checksum is compared with that of the card's first product",
+    "burn.memory": "A memory pass after the steady phase",
+}
 # fmt: on
 
 METRICS = {metric.name: metric for metric in _METRICS}

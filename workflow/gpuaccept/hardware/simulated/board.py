@@ -197,7 +197,7 @@ class Board:
 
     def set_streaming(self, on: bool) -> None:
         self.settle()
-        self._streaming = on
+        self._streaming, self._idle_since = on, self.clock.now
 
     def sample(self) -> Sample:
         self.settle()

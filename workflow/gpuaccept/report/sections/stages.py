@@ -1,11 +1,11 @@
 """What ran, how it ended, what the data tests saw, and the error counters around it all."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from gpuaccept.model.evidence import Evidence, Integrity
 from gpuaccept.model.health import Counters, Sample
-from gpuaccept.model.metrics import DATA_TESTS, DataTest
+from gpuaccept.model.metrics import DATA_TESTS, REVISION, DataTest
 from gpuaccept.model.verdict import Check
 from gpuaccept.report import words
 from gpuaccept.report.host import HostView
@@ -79,9 +79,10 @@ def data_tests(host: HostView) -> list[DataRow]:
     for test in DATA_TESTS.values():
         if parts := [part for part in host.integrity(test.name) if not part.skipped]:
             planted = [part.planted_found for part in parts if part.planted_found is not None]
+            revision = min((each.revision for each in host.of_stage(test.stage)), default=REVISION)
             rows.append(
                 DataRow(
-                    test,
+                    replace(test, method=test.method_in(revision)),
                     worst_check(host.checks_of(test.name)),
                     len(parts),
                     sum(part.checked_bytes for part in parts),
