@@ -638,6 +638,10 @@ not_in_logs:
   points_to: record
   remedy: Measure the machine with `gpuaccept run`, or import more logs. `--stages` judges only what they hold.
   explains: [nothing_tested, order_unverified]
+unknown_metric:
+  title: The evidence holds figures that this version cannot judge
+  points_to: record
+  remedy: Judge it with the version of gpuaccept that measured it, or a later one.
 not_measured:
   title: A test gave no result that can be trusted
   points_to: software

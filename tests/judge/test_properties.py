@@ -2,12 +2,15 @@
 
 import math
 from functools import cache
+from statistics import median
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gpuaccept.judge import judge
+from gpuaccept.judge.checks.siblings import medians_of_the_rest
+from gpuaccept.model.evidence import Measurement
 from gpuaccept.model.metrics import JUDGED_METRICS
 from gpuaccept.model.verdict import SEVERITY, Verdict
 from judge.runs import check, figure, run_of
@@ -125,3 +128,17 @@ def test_judging_changes_nothing_and_repeats():
     assert {f.cause for f in judge(run).findings} == {f.cause for f in first.findings}
     run.evidence.reverse()
     assert judge(run) == first and run == untouched
+
+
+@seeded
+@given(st.lists(st.integers(0, 6), min_size=2, max_size=9))
+def test_each_figure_meets_the_median_of_the_others(values):
+    wanted = [median(values[:at] + values[at + 1 :]) for at in range(len(values))]
+    assert medians_of_the_rest(values) == wanted
+
+
+def test_a_metric_that_is_not_known_is_no_pass():
+    run = run_of(stages="sweep")
+    run.evidence[-1].measurements.append(Measurement(metric="sweep.later", value=1))
+    verdict = judge(run)
+    assert verdict.verdict == "incomplete" and "sweep.later" in verdict.findings[0].message

@@ -1,5 +1,6 @@
 """What should have been measured and was not: the record, the cards, the stages and their parts."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from gpuaccept.judge.case import SHARED_STAGES, Case, HostCase
@@ -101,6 +102,21 @@ def check_stages(case: Case) -> Iterator[Check]:
         for evidence in host.evidence:
             if evidence.stage != INVENTORY:
                 yield from _stage(host, evidence, settings, whole=not case.is_imported)
+                yield from _unknown(host, evidence)
+
+
+def _unknown(host: HostCase, evidence: Evidence) -> Iterator[Check]:
+    """A figure that this version cannot judge may be the one that would have failed."""
+    if names := sorted({each.metric for each in evidence.measurements} - METRICS.keys()):
+        yield host.check(
+            "stage.unknown_metrics",
+            "error",
+            "Metrics that can be judged",
+            f"The {evidence.stage} stage holds {listed(names)}, unknown to this version.",
+            gpus=[] if evidence.gpu is None else [evidence.gpu],
+            stage=evidence.stage,
+            cause="unknown_metric",
+        )
 
 
 def _stage_check(
@@ -211,16 +227,15 @@ def _absent(host: HostCase, evidence: Evidence) -> Iterator[Check]:
             for gpus in _subjects(host, evidence, metric.scope):
                 if (metric.name, key(gpus)) not in figures and key(gpus) not in untried:
                     yield missing(metric.name, metric.title, gpus, metric.name)
+    recorded: dict[tuple[str, tuple[int, ...]], set[str]] = defaultdict(set)
+    for record in evidence.integrity:
+        in_ring = record.test in DATA_TESTS and DATA_TESTS[record.test].scope == "ring"
+        recorded[record.test, key(record.gpus[:1] if in_ring else record.gpus)].add(record.part)
+    kernels = _kernels(evidence)
     for test in (test for test in DATA_TESTS.values() if _is_due(test, evidence)):
         rule = rules().data_test(test.name)
         for gpus in _subjects(host, evidence, test.scope):
-            held = {
-                r.part
-                for r in evidence.integrity
-                if r.test == test.name
-                and key(r.gpus[:1] if test.scope == "ring" else r.gpus) == key(gpus)
-            }
-            wanted = [*rule.parts, *_kernels(evidence)]
+            held, wanted = recorded[test.name, key(gpus)], [*rule.parts, *kernels]
             for part, name in rule.optional_parts.items():
                 if name in metrics and not getattr(figures.get((name, key(gpus))), "skipped", None):
                     wanted.append(part)

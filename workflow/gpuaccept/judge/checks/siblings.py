@@ -1,5 +1,6 @@
 """Like against like within a host: cards of one model, and pairs on one kind of path."""
 
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from functools import partial
@@ -61,17 +62,29 @@ def _figures(host: HostCase) -> Iterator[Check]:
         known = figure.gpus and all(gpu.queried for gpu in figure.gpus)
         if (margins.warn or margins.fail) and known and figure.value and not figure.is_implausible:
             groups[likeness(figure)].append(figure)
-    for group in groups.values():
-        for figure in group:
-            others = [each.value or 0 for each in group if each is not figure]
-            if others and median(others) > 0:
-                yield _against(figure, others)
+    for group in (group for group in groups.values() if len(group) > 1):
+        medians = medians_of_the_rest([figure.value or 0 for figure in group])
+        for figure, usual in zip(group, medians, strict=True):
+            if usual > 0:
+                yield _against(figure, usual, len(group) - 1)
 
 
-def _against(figure: Figure, others: list[float]) -> Check:
+def medians_of_the_rest(values: list[float]) -> list[float]:
+    """For each of several values, the median of the others. Only the middle few can bear on it."""
+    ordered = sorted(values)
+    middle = ordered[len(values) // 2 - 1 : (len(values) + 3) // 2]
+
+    def without(value: float) -> float:
+        position = min(bisect_left(middle, value), len(middle) - 1)
+        return median(middle[:position] + middle[position + 1 :])
+
+    return list(map(without, values))
+
+
+def _against(figure: Figure, usual: float, others: int) -> Check:
     """A figure is left out of its own median, so that of two cards the slower is blamed."""
-    value, usual, unit = figure.value or 0, median(others), figure.metric.unit
-    like = "sibling" if len(others) == 1 else f"{len(others)} siblings"
+    value, unit = figure.value or 0, figure.metric.unit
+    like = "sibling" if others == 1 else f"{others} siblings"
     basis = f"The median of its {like}."
     limit = limit_around(
         usual, figure.rule.siblings, figure.metric.higher_is_better, "siblings", basis
