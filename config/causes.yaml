@@ -83,7 +83,7 @@ gpu_lost:
   status: fail
   returns: if_it_persists
   remedy: Power-cycle the machine, and check the card's power leads, riser and cooling. Return it if this happens again.
-  explains: [no_evidence, nothing_tested, order_unverified, cuda_error, nccl_error, crashed, timeout, xid, earlier_xid, pcie_replays, nvlink_errors, firmware_fault, needs_reset, not_measured, peer_lost]
+  explains: [no_evidence, nothing_tested, order_unverified, cuda_error, nccl_error, crashed, timeout, xid, earlier_xid, pcie_replays, nvlink_errors, firmware_fault, needs_reset, ring_corrupt, not_measured, peer_lost]
 missing_gpu:
   title: A GPU is on the PCI bus, but unknown to the driver
   points_to: card
@@ -167,7 +167,7 @@ ecc_error:
   status: fail
   returns: "yes"
   remedy: Take the card out of service. Send the supplier this report and the output of nvidia-bug-report.sh.
-  explains: [remap_pending, ecc_corrected, worn_memory, needs_reset, memory_errors, cuda_error, nccl_error, no_evidence, xid, not_measured]
+  explains: [remap_pending, ecc_corrected, worn_memory, needs_reset, memory_errors, ring_corrupt, cuda_error, nccl_error, no_evidence, xid, not_measured]
 aliased_memory:
   title: The card has less memory than it claims
   points_to: card
@@ -185,13 +185,13 @@ bad_sm:
   points_to: card
   returns: "yes"
   remedy: Take the card out of service and return it. Do not trust results that it has produced.
-  explains: [wrong_results, cards_disagree, allreduce_corrupt, slow_sm, not_measured]
+  explains: [wrong_results, cards_disagree, ring_corrupt, allreduce_corrupt, slow_sm, not_measured]
 wrong_results:
   title: "Silent corruption: the GPU computes wrong results"
   points_to: card
   returns: "yes"
   remedy: Take the card out of service and return it. Do not trust results that it has produced.
-  explains: [cards_disagree, allreduce_corrupt, not_measured]
+  explains: [cards_disagree, ring_corrupt, allreduce_corrupt, not_measured]
 cards_disagree:
   title: Cards of one model give different results
   points_to: card

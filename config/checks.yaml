@@ -134,8 +134,13 @@ figures:
         physics: {fail_below: 15%, warn_below: 25%}
         measured: {warn: 25%}
 
+  - metrics: [burn.fma]  # for a card whose products have no limit, or a loose one
+    cause: slow_compute
+    physics: {fail_below: 30%}
+
   - metrics: [burn.signed]
     cause: slow_compute
+    physics: {warn_below: 10%}  # mma.sync cannot reach the peak of every architecture
     siblings: {warn: 10%, fail: 20%}
 
   - metrics: [burn.memory_rate]
@@ -172,7 +177,7 @@ data_tests:
   census.data: {cause: bad_sm}
   allreduce.data: {cause: allreduce_corrupt}
   burn.data: {cause: wrong_results}
-  burn.types: {cause: wrong_results, parts: [fp64, fp32, tf32, fp16, bf16, fp8]}
+  burn.types: {cause: wrong_results, parts: [fp64, fp32, tf32, fp16, bf16, fp8, FMA]}
   burn.signatures: {cause: wrong_results}
   burn.census: {cause: bad_sm}
   burn.stream: {cause: memory_errors}

@@ -12,6 +12,7 @@ enum Data {
     NORMAL,      // standard normal values
     WIDE,        // the same, scaled by powers of two that differ by row, column, k and element
     WHOLE,       // whole numbers whose products sum exactly, in any order
+    SINGLE,      // normal values, but one in each row of A: every order of sums rounds alike
     CANCELLING,  // powers of two whose products sum to zero: what is left shows the order of sums
 };
 
@@ -158,6 +159,7 @@ extern "C" __global__ void fill_operand(void* plain, void* other, int side, int 
     u64 bits;
     if (r.data == WHOLE) bits = encoded_whole(r.operand, whole(r, side, line, k));
     else if (r.data == CANCELLING) bits = encoded(r.operand, cancelling(r, side, line, k));
+    else if (r.data == SINGLE && side == A && k != draw(r, A, line, ALL) % r.depth) bits = 0;
     else bits = normal(r, side, line, k);
     const u64 line_step = k_is_first ? r.depth : 1, along = k_is_first ? k : (u64)k * r.size;
     store_bits(plain, r.operand, line * line_step + along, bits);

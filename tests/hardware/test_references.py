@@ -54,16 +54,19 @@ CLEAN, APART, UNSTEADY = (0, 0), (9, 0), (1, 1)
         (APART, APART, CLEAN, CLEAN, True, False),
         (CLEAN, APART, CLEAN, CLEAN, True, False),
         (CLEAN, APART, APART, CLEAN, False, True),
+        (APART, APART, APART, CLEAN, False, True),
         (CLEAN, APART, CLEAN, APART, False, True),
         (CLEAN, UNSTEADY, CLEAN, CLEAN, False, True),
         (UNSTEADY, CLEAN, CLEAN, CLEAN, False, True),
     ],
 )
+@pytest.mark.parametrize("inexact", ["whole", "single"])
 def test_only_another_order_of_sums_earns_a_tolerance(
-    cancelling, normal, whole, loosely, tolerant, faulty
+    cancelling, normal, whole, loosely, tolerant, faulty, inexact
 ):
-    def trial(data, tolerance):
-        by_data = {"cancelling": cancelling, "whole": whole}
+    def trial(data, tolerance, seed=0, repeats=4):
+        by_data = {"cancelling": cancelling, "whole": CLEAN, "single": CLEAN}
+        by_data |= {inexact: whole} if seed == 5 else {}  # a fault need not show on every seed
         return by_data.get(data, loosely if tolerance else normal)
 
     work = CudaGemm.__new__(CudaGemm)

@@ -191,9 +191,17 @@ def test_a_spoilt_copy_is_counted_once(host, kind):
     assert (found.count, found.offsets, found.bits) == (1, (0,), 32)
 
 
+@pytest.mark.parametrize("kind", ["through the host", "through another GPU"])
+def test_the_same_error_in_every_copy_does_not_undo_itself(host, kind):
+    host.after_copies.extend([spoil] * 1000)
+    buffers = [host.buffer() for _ in range(4)]  # three laps, as in the burn
+    flow = host.traffic([Route(buffers, ROUTES[kind](host)[0].via)])
+    assert flow.prove().count > 1
+
+
 def halted(host, first_copy):
     """Traffic that failed in its third trip, with nothing collected."""
-    host.after_copies.extend([first_copy, *[int] * 3, fail])
+    host.after_copies.extend([first_copy, *[int] * 5, fail])
     flow = host.traffic([Route([host.buffer(), host.buffer()], host.buffer("pinned"))])
     flow.start()
     while host.after_copies:

@@ -24,6 +24,14 @@ def test_a_card_at_a_fifth_of_its_speed_fails_the_burn_alone(base):
     assert (verdict.verdict, check(verdict, "burn.throughput").status) == ("reject", "fail")
 
 
+@pytest.mark.parametrize(
+    ("base", "more"), [("unlisted", []), ("rtx4090-pair", [{"kind": "power_limit", "watts": 440}])]
+)
+def test_so_does_one_whose_products_have_no_failing_limit(base, more):
+    run = run_of(base, {"kind": "slow_compute", "factor": 0.2}, *more, stages="burn", gpus="0")
+    assert judge(run).verdict == "reject"
+
+
 def test_the_burn_is_held_to_its_model_s_gemm():
     run = run_of(stages="burn")
     scale(run, "burn.throughput", 0.6)
@@ -78,13 +86,28 @@ def test_a_narrow_link_fails_the_burn_alone():
 @pytest.mark.parametrize("state", [{"pcie_width": 8}, {"pcie_generation": 3}])
 @pytest.mark.parametrize(
     ("phase", "count", "status"),
-    [("steady", 1, "pass"), ("steady", 4, "warn"), ("memory", 20, "fail"), ("steps", 99, "pass")],
+    [("steady", 1, "pass"), ("steady", 4, "warn"), ("memory", 20, "fail"), ("pulses", 10, "fail")],
 )
 def test_a_link_that_drops_under_load_is_judged_by_its_time_down(state, phase, count, status):
     run = run_of(stages="bandwidth,burn", burn="60s")
     for sample in [each for each in samples(run) if each.phase == phase][2 : 2 + count]:
         change(sample, **state)
     assert told(judge(run)) == ([] if status == "pass" else [("link_drop", status, [0])])
+
+
+@pytest.mark.parametrize(
+    ("phase", "state", "outcome"),
+    [
+        ("steps", {"pcie_generation": 1}, "accept"),
+        ("steps", {"pcie_width": 4}, "reject"),
+        ("setup", {"pcie_generation": 1, "pcie_width": 8}, "accept"),
+    ],
+)
+def test_an_idle_gpu_may_slow_its_link(phase, state, outcome):
+    run = run_of(stages="burn", burn="60s")
+    for sample in samples(run)[:20]:
+        change(sample, phase=phase, **state)
+    assert judge(run).verdict == outcome
 
 
 def differ(run, *gpus, digest="0" * 16):

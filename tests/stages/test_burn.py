@@ -13,10 +13,13 @@ from gpuaccept.hardware.simulated.signed import SimulatedSigned
 from gpuaccept.hardware.simulated.traffic import SimulatedTraffic
 from gpuaccept.hardware.simulated.workloads import SimulatedGemm
 from gpuaccept.judge import judge
-from gpuaccept.model.inventory import Process
+from gpuaccept.model.inventory import Problem, Process
 from gpuaccept.model.metrics import GEMM_TYPES
 from gpuaccept.model.phases import PHASES
+from gpuaccept.pipeline.resuming import kept_evidence
 from gpuaccept.pipeline.simulation import simulate
+from gpuaccept.stages.jobs import conclude
+from gpuaccept.stages.products import DATA
 from gpuaccept.stages.schedule import schedule
 from gpuaccept.stages.signed import dissent
 from judge.runs import artifact, by_gpu, check, told
@@ -37,7 +40,7 @@ def test_the_schedule_fills_the_burn_with_whole_cycles(seconds):
     cycles = schedule(100, 100 + seconds)
     ends = [end for cycle in cycles for end in cycle.values()]
     assert ends == sorted(ends) and ends[-1] == pytest.approx(100 + seconds)
-    assert all({*cycle, "hot"} == set(PHASES) for cycle in cycles)
+    assert all({*cycle, "setup", "hot"} == set(PHASES) for cycle in cycles)
     assert (len(cycles) > 1) == (seconds >= 300)
 
 
@@ -46,7 +49,7 @@ def test_a_long_burn_keeps_a_bounded_record_of_all_its_phases():
     samples = burn.health[0].samples
     assert len(samples) < 2100 and len(burn.measurements) < 400
     order = [name for name, _ in itertools.groupby(sample.phase for sample in samples)]
-    assert all(order.count(name) >= 10 for name in PHASES)
+    assert all(order.count(name) >= 10 for name in PHASES if name != "setup")
     assert burn.notes["loaded_s"] == pytest.approx(1200, abs=2)
     assert burn.notes["load_steps"] > 50 and burn.notes["load_pulses"] > 1000
 
@@ -56,12 +59,13 @@ def test_the_phases_account_for_the_time_and_the_links_work_in_each():
     burn = artifact(run, "burn")
     phases = {m.parameters["phase"]: m for m in burn.measurements if m.metric == "burn.phase"}
     assert sum(each.value for each in phases.values()) == pytest.approx(60, abs=1)
+    first = phases.pop("setup").context["products"]
     assert all(
         each.context["host_bytes"] and each.context["ring_bytes"] for each in phases.values()
     )
     assert phases["both"].context["products"] and phases["both"].context["memory_bytes"]
     counted = sum(each.context.get("products", 0) for each in phases.values())
-    assert counted == sum(each.products for each in burn.integrity)
+    assert first + counted == sum(each.products for each in burn.integrity)
 
 
 def test_operands_change_at_least_every_second_from_the_given_seed(monkeypatch):
@@ -76,10 +80,10 @@ def test_operands_change_at_least_every_second_from_the_given_seed(monkeypatch):
     large, *small = (sets[1:] for sets in seen.values())
     assert len(small) == len(GEMM_TYPES)
     for sets in (large, *small):
-        assert {data for seed, data in sets if seed == 1000} == {"normal", "wide", "whole"}
+        assert {data for seed, data in sets if seed == 1000} == set(DATA)
         later = [seed for seed, _ in sets if seed != 1000]
         assert later == list(range(1001, 1001 + len(later)))
-    assert all(len({data for _, data in sets[-3:]}) == 3 for sets in small)
+    assert all(len({data for _, data in sets[-4:]}) == 4 for sets in small)
     phases = [m for m in artifact(run, "burn").measurements if m.metric == "burn.phase"]
     multiplying = sum(m.value for m in phases if m.parameters["phase"] in ("both", "steady"))
     assert len(large) > 3 * multiplying
@@ -185,6 +189,45 @@ def test_traffic_that_carries_nothing_is_no_pass(monkeypatch):
     verdict = judge(burnt("rtx4090-pair", burn="2s"))
     for test in ("burn.host_copies", "burn.ring", "burn.stream"):
         assert {each.status for each in verdict.checks if each.id == test} == {"error"}
+
+
+@pytest.mark.parametrize("test", ["burn.host_copies", "burn.ring"])
+def test_a_fault_that_a_round_trip_undoes_is_found_one_way(monkeypatch, test):
+    copy = SimulatedMachine.copy
+
+    def spoiling(self, transfers, repeats=1):
+        seconds, [(index, target, source)] = copy(self, transfers, repeats), transfers
+        is_peer = isinstance(target.place, int)
+        if self._confined[0] == source.place == 0 and is_peer == (test == "burn.ring"):
+            self.open(target.place if is_peer else index).flip(target, 64, 2)
+        return seconds
+
+    monkeypatch.setattr(SimulatedMachine, "copy", spoiling)
+    run = burnt("rtx4090-pair", burn="2s")
+    assert [each.test for each in artifact(run, "burn").integrity if each.errors] == [test]
+
+
+@pytest.mark.parametrize("kind", ["falls_off_bus", "ecc_error", "bad_sm", "stuck_lane"])
+def test_a_bad_card_explains_the_errors_of_both_its_rings(kind):
+    fault = {"kind": kind, "gpu": 1} | ({"stage": "burn"} if kind == "ecc_error" else {})
+    run = burnt("a100-pcie", fault, burn="2s")
+    record(run, "burn.ring", 0).errors = record(run, "burn.ring", 1).errors = 9
+    assert [each == "reject" for each in by_gpu(judge(run))] == [False, True, False, False]
+
+
+def test_a_fatal_error_is_the_card_s_own_if_its_partner_is_well():
+    run = burnt("rtx4090-pair", burn="2s")
+    conclude(artifact(run, "burn"), Problem(code="ecc_error", message="an uncorrectable error"))
+    assert by_gpu(judge(run)) == ["reject", "accept"]
+    artifact(run, "burn", 1).health[1].xids = [48]
+    assert by_gpu(judge(run))[0] == "incomplete"
+
+
+def test_any_seed_is_taken_and_another_is_measured_on_resuming():
+    earlier = burnt(burn="1s", seed=2**70)
+    assert judge(earlier).verdict == "accept"
+    host, settings = earlier.evidence[0].inventory, earlier.settings.model_copy(update={"seed": 7})
+    assert [each.stage for each in kept_evidence(earlier, host, settings)] == ["query"]
 
 
 def test_the_ring_goes_round_a_busy_gpu():

@@ -29,9 +29,9 @@ CENSUS_UNITS = (
 )
 """As kernels/census.cu orders them. Plain "tensor" is fp16."""
 _UNITS_SINCE = {"tensor": 70, "tensor fp8": 89} | dict.fromkeys(CENSUS_UNITS[7:11], 80)
-Data = Literal["normal", "wide", "whole"]
-"""A product's operands: standard normal, the same over a wide range of exponents, or whole numbers
-whose product is known exactly."""
+Data = Literal["normal", "wide", "whole", "single"]
+"""A product's operands: standard normal; the same over a wide range of exponents; whole numbers
+whose product is known exactly; or normal with a single term in each sum, which has no order."""
 
 
 def census_units(architecture: int) -> list[str]:

@@ -56,8 +56,8 @@ _STREAM = "16 bytes a thread over arrays of up to 2 GiB; bytes read plus bytes w
 _PEER = "Copy-engine transfers of 256 MiB"
 _GEMM = "cuBLAS product of 8192 x 8192 matrices of seeded normal data"
 _ROUTES = (
-    "Every output is compared with its twin from rotated operands, on normal and wide data, and "
-    "with the exact answer on whole numbers"
+    "Every output is compared with its twin from rotated operands, on normal, wide and "
+    "single-term data, and with the exact answer on whole numbers"
 )
 
 # fmt: off
@@ -140,6 +140,8 @@ _METRICS = (
            "Products that each SM signs, in the later half of that phase", ceiling="gemm", since=2),
     Metric("burn.signed_power", "burn", "W", "Signed load's power",
            "Median power in the later half of the signed load", ceiling="power", since=2),
+    Metric("burn.fma", "burn", "TFLOP/s", "FMA fp32, in the burn",
+           "As fma.fp32, briefly, before the first phase", ceiling="fma.fp32", since=2),
     Metric("burn.memory_rate", "burn", "GB/s", "Burn memory stream",
            "Bytes written plus bytes read and verified, in the later half of the memory phase",
            ceiling="memory", since=2),

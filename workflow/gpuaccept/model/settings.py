@@ -54,7 +54,7 @@ class Settings(Form):
     gpus: Words | None = Field(default=None, min_length=1)
     burn: Duration | None = None
     memory_passes: int | None = Field(default=None, ge=1, le=100_000)
-    seed: int = Field(default=0, ge=0, lt=2**48)
+    seed: int = Field(default=0, ge=0)
     timeout: Duration | None = None
     wait: Duration
     results: str

@@ -66,12 +66,13 @@ def _death(burn: Evidence) -> Problem:
 
 
 def _is_done(evidence: Evidence, earlier: Settings, settings: Settings) -> bool:
-    lengthened = {
-        "burn": settings.burn_s > earlier.burn_s,
+    asks_more = {
+        "compute": settings.seed != earlier.seed,
+        "burn": settings.burn_s > earlier.burn_s or settings.seed != earlier.seed,
         "memory": settings.passes > earlier.passes,
     }
     disturbed = any(health.busy for health in evidence.health.values())
-    return evidence.outcome != "failed" and not (disturbed or lengthened.get(evidence.stage))
+    return evidence.outcome != "failed" and not (disturbed or asks_more.get(evidence.stage))
 
 
 def _shows_damage(evidence: Evidence) -> bool:

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from gpuaccept.hardware.interface import Gemm, Gpu, Unsupported
 from gpuaccept.model.inventory import Device
 from gpuaccept.model.metrics import GEMM_TYPES
+from gpuaccept.model.phases import SETUP
 from gpuaccept.model.units import GIB
 from gpuaccept.stages.burn_record import PhaseLog, Rates, record_rate, record_temperatures
 from gpuaccept.stages.census import take_census
@@ -23,6 +24,7 @@ from gpuaccept.stages.products import BATCH_S, Load
 from gpuaccept.stages.schedule import schedule
 from gpuaccept.stages.session import Facts, Session, Stage, Tally
 from gpuaccept.stages.signed import SignedLoad
+from gpuaccept.stages.timing import rates, timed
 from gpuaccept.stages.traffic import Flow, Ring, host_copies, memory_stream, ring_copies
 
 _STEP_S = 1.0  # at full load, then as long idle
@@ -103,10 +105,11 @@ class Burn:
         session, gpu = self.session, self.gpu
         self.load.start = session.load_began = self._now()
         end = self.load.start + session.settings.burn_s
-        with self._phase("types"):
+        with self._phase(SETUP):
             self.load.begin()
             self.signed.begin()
             self._begin_types()
+            self._fma()
         census = session.tally("burn.census")
         with free_memory(gpu) as chunks, self.link.running(), self.ring.running():
             patterns = PatternTest(session, "burn.memory", gpu, chunks)
@@ -142,6 +145,8 @@ class Burn:
         self._measure("steady", ends["steady"], self._multiply)
         with self._phase("hot"):
             take_census(self.session, self.gpu, census, self.session.settings.seed + number + 1)
+            self.link.check_one_way()
+            self.ring.check_one_way()
         with self._phase("pulses"):
             lengths = itertools.cycle(_PULSES_S)
             self._repeat(ends["pulses"], lambda: self._pulse(next(lengths)))
@@ -158,6 +163,13 @@ class Burn:
                 continue
             self.varied.append(Load(self.session, self.gpu, work, tally, self.load.start))
             self.varied[-1].begin()
+
+    def _fma(self) -> None:
+        """Every card has a ceiling for this, even one whose tensor cores are unknown."""
+        work = self.gpu.fma("fp32")
+        seconds = timed(work, self.session.tally("burn.types", "FMA"), batches=3)
+        self.session.record("burn.fma", rates(work.flops / 1e12, seconds))
+        work.close()
 
     @contextmanager
     def _phase(self, name: str) -> Iterator[None]:
@@ -190,9 +202,9 @@ class Burn:
                 self._rates.setdefault(name, []).append((began, rate))
 
     def _sign(self, end: float) -> float:
-        rates: list[float] = []
-        self._repeat(end, lambda: rates.append(self.signed.run(self._slice(end))))
-        return statistics.median(rates)
+        taken: list[float] = []
+        self._repeat(end, lambda: taken.append(self.signed.run(self._slice(end))))
+        return statistics.median(taken)
 
     def _stream(self, end: float) -> float:
         """GB/s written and read, from the stream's start until all of it has been checked."""
@@ -203,9 +215,9 @@ class Burn:
         return 2 * (record.checked_bytes - before) / (self._now() - start) / 1e9
 
     def _multiply(self, end: float) -> float:
-        rates: list[float] = []
-        self._repeat(end, lambda: rates.append(self.load.until(min(end, self._now() + _STEP_S))))
-        rate, t = statistics.fmean(rates), round(self.session.monitor.elapsed, 2)
+        taken: list[float] = []
+        self._repeat(end, lambda: taken.append(self.load.until(min(end, self._now() + _STEP_S))))
+        rate, t = statistics.fmean(taken), round(self.session.monitor.elapsed, 2)
         self.session.record("curve.burn", [rate], None, {"t": t})
         return rate
 
@@ -242,13 +254,13 @@ class Burn:
         notes[note] = int(str(notes.get(note, 0))) + more
 
     def record(self, parameters: Facts) -> None:
-        session, rates, signing = self.session, self._rates, self.signed.tally
+        session, taken, signing = self.session, self._rates, self.signed.tally
         steady = parameters | {"seconds": session.settings.burn_s}
-        record_rate(session, "burn.throughput", "steady", rates, self.load.tally, steady)
+        record_rate(session, "burn.throughput", "steady", taken, self.load.tally, steady)
         session.record("burn.check_cost", [statistics.median(self.load.checking)])
         signed: Facts = {"precision": parameters["precision"], "by": self.signed.work.method}
-        record_rate(session, "burn.signed", "signed", rates, signing, signed)
-        record_rate(session, "burn.memory_rate", "memory", rates, self.stream.tally, {})
+        record_rate(session, "burn.signed", "signed", taken, signing, signed)
+        record_rate(session, "burn.memory_rate", "memory", taken, self.stream.tally, {})
         reached, count = len(self.signed.reached), self.gpu.device.sm_count
         if reached != count and not signing.record.error:
             signing.record.error = f"reached {reached} of {count} SMs"

@@ -1,6 +1,7 @@
 """Verified traffic beside the burn's load: over the host link, round the ring, and in memory."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -33,11 +34,16 @@ class Flow:
     traffic: Traffic
     tally: Tally
     laps: int = 1
+    one_way: Callable[[], Mismatches] = lambda: Mismatches(0)
 
     def prove(self) -> None:
         found = self.traffic.prove()
         self.tally.planted(found.count > 0)
         self.tally.add(Mismatches(0, max(found.count - 1, 0)))
+
+    def check_one_way(self) -> None:
+        """A round trip hides a fault that the way back undoes. These bytes are not traffic."""
+        self.tally.add(replace(self.one_way(), checked_bytes=0))
 
     def collect(self) -> None:
         found = self.traffic.collect()
@@ -86,18 +92,26 @@ def host_copies(session: Session, gpu: Gpu, tally: Tally) -> Iterator[Flow]:
     with (
         buffers(gpu, _HOST_ROUTES * stops, size) as held,
         buffers(gpu, _HOST_ROUTES, min(size, _PIECE), "pinned") as on_host,
+        buffers(gpu, 1, min(size, HOST_CHECKED_SIZE)) as (source,),
+        buffers(gpu, 1, source.size, "pinned") as (target,),
     ):
-        _check_one_way(session, gpu, held[0], on_host[0].first(HOST_CHECKED_SIZE), tally)
         routes = [Route(held[n * stops :][:stops], via) for n, via in enumerate(on_host)]
-        yield _flow(session, gpu, routes, tally, _HOST_SHARE)
+        flow = _flow(session, gpu, routes, tally, _HOST_SHARE)
+        yield replace(flow, one_way=_to_the_cpu(session, gpu, [source, target]))
 
 
-def _check_one_way(session: Session, gpu: Gpu, source: Buffer, host: Buffer, tally: Tally) -> None:
-    """A round trip hides a fault that the way back undoes."""
-    pattern, source = random_pattern(session.settings.seed), source.first(host.size)
-    gpu.fill(source, pattern)
-    session.machine.copy([Transfer(gpu.index, host, source)])
-    tally.add(replace(gpu.check(host, pattern)[0], checked_bytes=0))  # it was not under load
+def _to_the_cpu(session: Session, gpu: Gpu, way: list[Buffer]) -> Callable[[], Mismatches]:
+    """A function that sends a new pattern from buffer to buffer, and has the CPU check the last."""
+    numbers = itertools.count()
+
+    def check() -> Mismatches:
+        pattern = random_pattern(session.settings.seed, next(numbers))
+        gpu.fill(way[0], pattern)
+        for source, target in itertools.pairwise(way):
+            session.machine.copy([Transfer(int(source.place), target, source)])
+        return gpu.check(way[-1], pattern)[0]
+
+    return check
 
 
 @dataclass
@@ -128,7 +142,15 @@ class Ring:
             if direct:
                 gpu.set_peer_access(partner, True)
             route = Route([gpu.allocate(size) for _ in range(_LAPS + 1)], theirs.allocate(size))
-            self.flow = _flow(self.session, gpu, [route], self.tally, _RING_SHARE)
+            size = min(size, HOST_CHECKED_SIZE)
+            way = [gpu.allocate(size), theirs.allocate(size), gpu.allocate(size, "pinned")]
+            flow = _flow(self.session, gpu, [route], self.tally, _RING_SHARE)
+            self.flow = replace(flow, one_way=_to_the_cpu(self.session, gpu, way))
+
+    def check_one_way(self) -> None:
+        if self.flow and not self.tally.record.error:
+            with self._guarded():
+                self.flow.check_one_way()
 
     def collect(self) -> None:
         if self.flow and not self.tally.record.error:

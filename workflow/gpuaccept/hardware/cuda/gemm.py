@@ -1,5 +1,6 @@
 """A matrix product by two routes, with every output checked: see kernels/products.cu."""
 
+import itertools
 import math
 import random
 from collections import Counter
@@ -18,7 +19,9 @@ from gpuaccept.hardware.interface import Data, Mismatches, Products
 from gpuaccept.hardware.patterns import ALL_BITS, random_pattern
 
 _CHECKSUM_LOADS, _COMPARED_COLUMNS, _FINDINGS_WORDS = 8, 8, 3  # as in the kernels
-_DATA = ("normal", "wide", "whole", "cancelling")
+_DATA = ("normal", "wide", "whole", "single", "cancelling")
+_IN_ANY_ORDER = ("whole", "single")  # are checked to the last bit, whatever the library does
+_SEEDS_BEFORE_TOLERANCE = 8  # a stuck bit is right by chance in a quarter of them
 _RECIPE = np.dtype([("seed", np.uint64), ("fields", np.int32, 10)])
 _MOST_REPEATS = 4096
 _SAMPLED = 32  # rows, and as many columns, that the host computes
@@ -68,25 +71,33 @@ class CudaGemm:
     def _choose_tolerance(self) -> int:
         """Ask for equal bits only if the library sums every output in the same order.
 
-        Cancelling data makes another order plain. Should it miss one, normal data differs only by
-        rounding, the same each time, while whole numbers are right. Returns the errors that these
-        trials met.
+        Cancelling data makes another order plain, and normal data may show one that it misses.
+        A faulty card differs in those too, so it must first be exact where no order matters.
+        Returns the errors that these trials met.
         """
         loose = 2 * self.product.precision.tolerance
         apart, errors = self._trial("cancelling", _ANOTHER_ORDER)
         if not apart and not errors:
             apart, errors = self._trial("normal", 0)
-            if apart and not errors:
-                errors = sum(self._trial("whole", 0)) or sum(self._trial("normal", loose))
+        if apart and not errors:
+            exact = itertools.product(_IN_ANY_ORDER, range(_SEEDS_BEFORE_TOLERANCE))
+            errors = sum(sum(self._trial(data, 0, seed, 2)) for data, seed in exact)
+            errors += sum(self._trial("normal", loose))
         self.tolerance = loose if apart and not errors else 0.0
         return errors
 
-    def _trial(self, data: str, tolerance: float) -> tuple[int, int]:
+    def _trial(
+        self, data: str, tolerance: float, seed: int = 0, repeats: int = 4
+    ) -> tuple[int, int]:
         """How many outputs fail the comparison, and how many products differ from their repeat."""
         self.tolerance = tolerance
-        self._fill(0, data)
-        self._checked(4, plant=False)
-        return self._findings().count, self._unlike_their_repeats(4)
+        self._fill(seed, data)
+        self._checked(repeats, plant=False)
+        return self._findings().count, self._unlike_their_repeats(repeats)
+
+    @property
+    def _allowed(self) -> float:
+        return 0.0 if self._data in _IN_ANY_ORDER else self.tolerance
 
     def renew(self, seed: int, data: Data = "normal") -> None:
         self._fill(seed, data)
@@ -126,7 +137,7 @@ class CudaGemm:
     def _spoil(self, route: blas.Product) -> None:
         """The last output: by its lowest bit, or else beyond the tolerance."""
         end = route.c + self._bytes
-        if self.tolerance and self._data != "whole":
+        if self._allowed:
             self._context.set_bytes(end - 1, _HUGE, 1)
         else:
             self._context.flip(end - route.precision.result.size, 0)
@@ -180,7 +191,7 @@ class CudaGemm:
                 context.launch(self._kernels["compare_whole"], *shape, *args)
         else:
             results = (route.c for route in self._routes)
-            rest = (self._recipe, np.float32(self.tolerance), findings)
+            rest = (self._recipe, np.float32(self._allowed), findings)
             context.launch(self._kernels["compare"], *shape, *results, *rest)
 
     def _queue_sum(self, number: int) -> None:

@@ -69,6 +69,10 @@ def _streams(context: Context, routes: Sequence[Route]) -> list[Any]:
     return [cupy.cuda.Stream(non_blocking=True, priority=priority) for priority in priorities]
 
 
+def _after(buffer: Buffer, start: int) -> Buffer:
+    return replace(buffer, address=buffer.address + start, size=buffer.size - start)
+
+
 def _lane(route: Route, stream: Any, context_of: Callable[[int], Context]) -> _Lane:
     copies = []
     for source, target in itertools.pairwise(route.buffers):
@@ -79,7 +83,11 @@ def _lane(route: Route, stream: Any, context_of: Callable[[int], Context]) -> _L
             there, back = (
                 replace(end, address=end.address + start, size=via.size) for end in (source, target)
             )
-            copies += [copying(*ends, stream, context_of) for ends in ((via, there), (back, via))]
+            # It comes back in two parts, or an error at one place in every copy would undo itself.
+            half = via.size // 32 * 16
+            ways = [(via, there), (back.first(half), via.first(half))]
+            ways.append((_after(back, half), _after(via, half)))
+            copies += [copying(*ends, stream, context_of) for ends in ways]
     return _Lane(route, stream, copies)
 
 

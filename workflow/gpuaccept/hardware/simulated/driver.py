@@ -69,11 +69,11 @@ class Driver:
         return HardwareError(code, message)
 
     def start_work(self, load: Load, kernel_seconds: float) -> None:
-        """A fault strikes part-way through its stage, or in a short burn's census."""
+        """A fault strikes part-way through its stage, or in a short burn's pulses."""
         self.require_usable()
         if self.pending:
             due = self.board.loaded_s >= _STRIKES_AT_S.get(self._stage, _STRIKES_OTHERS_AT_S)
-            if due or (self._stage == "burn" and load == "fma"):
+            if due or (self._stage == "burn" and load == "pulsed"):
                 self.strike()
         if self.board.slot.desktop and kernel_seconds > _WATCHDOG_S:
             raise self.fatal("watchdog", "cudaErrorLaunchTimeout: the launch timed out", 8)

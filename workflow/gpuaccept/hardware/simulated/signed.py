@@ -38,7 +38,9 @@ class SimulatedSigned:
         busy = self._driver.board.gemm_seconds(self._precision, flops / _OVER_CUBLAS[self.method])
         seconds = max(busy, period_s * (len(seeds) - 1) + busy / len(seeds))
         work([self._driver], "pulsed" if period_s else "gemm", seconds, len(seeds))
-        values = np.add.outer(np.array(seeds) * 7919 + rounds, np.zeros_like(self._sms))
+        values = np.add.outer(
+            [seed % 2**32 * 7919 + rounds for seed in seeds], np.zeros_like(self._sms)
+        )
         values[:, self._bad] += 64
         if plant_on_sm is not None:
             values[:, plant_on_sm] += 3

@@ -102,6 +102,7 @@ def check_stages(case: Case) -> Iterator[Check]:
         for evidence in host.evidence:
             if evidence.stage != INVENTORY:
                 yield from _stage(host, evidence, settings, whole=not case.is_imported)
+            if not case.is_imported:  # other tools' figures are kept under their own names
                 yield from _unknown(host, evidence)
 
 
@@ -137,7 +138,7 @@ def _stage(host: HostCase, evidence: Evidence, settings: Settings, whole: bool) 
     elif evidence.outcome == "failed":
         cause = known_cause(problem.code if problem else None)
         # An error in a stage that several GPUs share may be any one's: its counters say whose.
-        shared = stage in SHARED_STAGES or any(len(each.gpus) > 1 for each in evidence.integrity)
+        shared = stage in SHARED_STAGES or _has_troubled_partner(host, evidence)
         own = not shared or cause == "too_hot" or (cause == "gpu_lost" and _is_lost(evidence))
         if not own and causes()[cause].status == "fail":
             cause = "peer_lost" if cause == "gpu_lost" else "cuda_error"
@@ -152,6 +153,17 @@ def _stage(host: HostCase, evidence: Evidence, settings: Settings, whole: bool) 
             status, cause = "missing", "no_evidence"
             message = f"The {stage} stage lacks {listed(gaps)}."
     yield _stage_check(host, stage, evidence.gpu, status, message, cause)
+
+
+def _has_troubled_partner(host: HostCase, evidence: Evidence) -> bool:
+    """In a ring, the next GPU's error may end this one's process too."""
+    partners = {gpu for each in evidence.integrity for gpu in each.gpus} - {evidence.gpu}
+    return any(
+        health.lost or health.xids or health.increase("ecc_uncorrected")
+        for index in partners & host.gpus.keys()
+        for watcher, health in host.gpus[index].watched
+        if watcher.stage == evidence.stage
+    )
 
 
 def _is_lost(evidence: Evidence) -> bool:

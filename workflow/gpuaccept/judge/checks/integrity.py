@@ -63,7 +63,7 @@ def _judged(
         if inexact := [part.part for part in parts if part.tolerance]:
             proof += (
                 f" In {listed(inexact, 6)} cuBLAS varies its order of sums, so only whole numbers "
-                "were checked to the last bit."
+                "and single terms were checked to the last bit."
             )
         yield check(
             "pass", message="No error was reported." if trusting else proof, source="physics"

@@ -19,9 +19,8 @@ from gpuaccept.judge.links import (
     usual_width,
 )
 from gpuaccept.judge.rules import rules
-from gpuaccept.model.health import Sample
 from gpuaccept.model.inventory import Link
-from gpuaccept.model.phases import PHASES
+from gpuaccept.model.phases import PHASES, SETUP
 from gpuaccept.model.units import show
 from gpuaccept.model.verdict import AppliedLimit, Check, Status
 from gpuaccept.model.wording import listed
@@ -57,31 +56,33 @@ def _trained_link(gpu: GpuCase) -> Iterator[Check]:
         yield check("pass", message=message, source="physics")
 
 
-def _loaded_spans(gpu: GpuCase) -> list[tuple[Sample, float]]:
-    """The burn's samples under unbroken load, each with the seconds that it stands for."""
-    samples = gpu.samples("burn")
-    ends = [each.t for each in samples[1:] + samples[-1:]]
-    return [
-        (sample, max(end - sample.t, 0))
-        for sample, end in zip(samples, ends, strict=True)
-        if sample.phase in PHASES and PHASES[sample.phase].is_unbroken
-    ]
+def _loaded_spans(gpu: GpuCase) -> list[tuple[Link, float, float]]:
+    """The link in each of the burn's samples, its time, and the seconds that it stands for.
+
+    A healthy link may drop its generation while the GPU idles, but not its width under traffic.
+    """
+    samples, spans = gpu.samples("burn"), []
+    for sample, later in zip(samples, samples[1:] + samples[-1:], strict=True):
+        if sample.phase in PHASES and sample.phase != SETUP:
+            generation = sample.pcie_generation if PHASES[sample.phase].is_unbroken else None
+            link = Link(generation=generation, width=sample.pcie_width)
+            spans.append((link, sample.t, max(later.t - sample.t, 0)))
+    return spans
 
 
 def _held_link(gpu: GpuCase) -> Iterator[Check]:
     """Against the state that it trained at, which `pcie.link` judges."""
-    if not (spans := _loaded_spans(gpu)):
+    if not (states := _loaded_spans(gpu)):
         return
     rule = rules().link_drop
     check = partial(gpu.check, "burn.link", title=rule.title, stage="burn")
-    states = [(Link(generation=s.pcie_generation, width=s.pcie_width), s.t, n) for s, n in spans]
     if not has_pcie(gpu) or all(link == Link() for link, _, _ in states):
         yield check("skip", message="Host traffic takes no PCIe link whose state is reported.")
         return
     trained = least(loaded_link(gpu), allowed_link(gpu))
     drops = [state for state in states if falls_short(state[0], trained)]
     seconds, limit = sum(each for _, _, each in drops), threshold_limit(rule)
-    message = f"The link stayed at {trained} through the burn."
+    message = f"The link stayed at {trained} under the burn's load."
     if drops:
         message = (
             f"The link fell from {trained} to {least(*(link for link, _, _ in drops))} under load, "
