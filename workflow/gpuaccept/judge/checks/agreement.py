@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator
+from functools import lru_cache
 from sys import intern
 from typing import NamedTuple
 
@@ -12,6 +13,8 @@ from gpuaccept.model.units import counted
 from gpuaccept.model.verdict import Check, Source, Status, worst
 from gpuaccept.model.wording import listed
 
+Digests = tuple[tuple[str, str], ...]
+
 
 class Answer(NamedTuple):
     """One card's digests for one part of a test. Those with the same `setting` compare."""
@@ -21,7 +24,7 @@ class Answer(NamedTuple):
     stage: str
     title: str
     setting: Hashable
-    digests: tuple[tuple[str, str], ...]
+    digests: Digests
 
 
 class _Vote(NamedTuple):
@@ -29,6 +32,12 @@ class _Vote(NamedTuple):
     data: str
     status: Status
     others: int
+
+
+@lru_cache(maxsize=1024)
+def _shared(digests: Digests) -> Digests:
+    """One copy for all the cards that agree: a fleet holds every card's at once."""
+    return digests
 
 
 def answers_of(host: HostCase, run: Run) -> Iterator[Answer]:
@@ -51,7 +60,7 @@ def answers_of(host: HostCase, run: Run) -> Iterator[Answer]:
             title = DATA_TESTS[record.test].title if record.test in DATA_TESTS else record.test
             title = intern(f"{title}, {record.part}" if record.part else title)
             setting = intern(repr((title, record.method, evidence.revision, card, software)))
-            digests = tuple((intern(data), intern(bits)) for data, bits in record.digests.items())
+            digests = _shared(tuple(record.digests.items()))
             yield Answer(host.name, gpu.index, evidence.stage, title, setting, digests)
 
 
