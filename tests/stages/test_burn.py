@@ -99,6 +99,20 @@ def test_a_card_that_is_always_wrong_is_rejected_by_either_stage(stage, precisio
         assert words in verdict.findings[0].message
 
 
+@pytest.mark.parametrize("stage", ["compute", "burn"])
+def test_a_fault_that_the_first_products_show_too_keeps_its_replay(monkeypatch, stage):
+    make = SimulatedGpu.gemm
+
+    def showing(self, *given):
+        work = make(self, *given)
+        work.against_reference = work.mismatches()
+        return work
+
+    monkeypatch.setattr(SimulatedGpu, "gemm", showing)
+    [finding] = judge(burnt("h100", {"kind": "stuck_lane"}, stages=stage, burn="1s")).findings
+    assert "wrong again when replayed" in finding.message
+
+
 def test_a_passing_error_is_replayed_and_its_retest_starts_at_its_seed():
     run = burnt("h100", {"kind": "wrong_results", "after_s": 40})
     wrong, [finding] = record(run, "burn.data"), judge(run).findings

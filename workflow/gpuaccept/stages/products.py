@@ -58,10 +58,10 @@ class Load:
         self.start = self.start or self.session.machine.now()
         record.method, record.tolerance = work.method, work.tolerance
         sets, self._sets, seconds = self._sets, 0, 0.0
-        if not self._add(work.against_reference):
-            record.detail = f"in the first products; {self._place()}"
         for data in DATA:
             seconds += self._checked(2, data).seconds
+        if not self.tally.add(work.against_reference) and record.seed is None:
+            record.detail = f"in the first products; {self._place()}"
         for data, repeats in _PLANTS:
             work.renew(self._seed, data)
             planted = work.run_checked(repeats, plant=True)
@@ -167,4 +167,4 @@ class Load:
         record.sms = sorted({*trial.record.sms, *dissenters(self.gpu.census(seed=self._seed))})
         if record.sms:
             return "placed by the signed load and the census"
-        return "it could not be placed: every SM passed the signed load and the census"
+        return "it could not be placed in an SM"
