@@ -244,6 +244,14 @@ def test_any_seed_is_taken_and_another_is_measured_on_resuming():
     assert [each.stage for each in kept_evidence(earlier, host, settings)] == ["query"]
 
 
+@pytest.mark.parametrize("more", [{"seed": 7}, {"burn": 60}])
+def test_resuming_does_not_forget_that_cards_disagreed(more):
+    run = burnt("rtx4090-pair", burn="1s")
+    record(run, "burn.data", 1).digests["seed 0, normal"] = "0" * 16
+    kept = kept_evidence(run, run.evidence[0].inventory, run.settings.model_copy(update=more))
+    assert [each.gpu for each in kept if each.stage == "burn"] == [0, 1]
+
+
 def test_the_ring_goes_round_a_busy_gpu():
     run = burnt("a100-pcie", {"kind": "busy", "gpu": 1}, burn="2s")
     assert [record(run, "burn.ring", gpu).gpus for gpu in (0, 2, 3)] == [[0, 2], [2, 3], [3, 0]]

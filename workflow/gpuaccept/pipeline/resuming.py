@@ -29,6 +29,7 @@ def kept_evidence(earlier: Run, now: Host | None, settings: Settings) -> list[Ev
             f"stands with evidence={name}"
         )
     assert now
+    disputed = _disputed_stages(earlier)
     kept = []
     for evidence in measured:
         evidence.host = now.name
@@ -37,12 +38,21 @@ def kept_evidence(earlier: Run, now: Host | None, settings: Settings) -> list[Ev
             conclude(evidence, _death(evidence))
         elif IN_PROGRESS in evidence.notes:
             conclude(evidence, UNFINISHED)
-        if _shows_damage(evidence) or _is_done(evidence, earlier.settings, settings):
+        damaged = evidence.stage in disputed or _shows_damage(evidence)
+        if damaged or _is_done(evidence, earlier.settings, settings):
             kept.append(evidence)
     if kept:  # it was measured under the variables of that time
         now.environment = then.environment | now.environment
         now.neutralised = sorted({*then.neutralised, *now.neutralised})
     return kept
+
+
+def _disputed_stages(run: Run) -> set[str | None]:
+    """Those in which cards disagreed, which shows only while all of them keep their evidence."""
+    from gpuaccept.judge.case import Case
+    from gpuaccept.judge.checks.agreement import check_agreement
+
+    return {check.stage for check in check_agreement(Case(run)) if check.status == "fail"}
 
 
 def _change(then: Host, now: Host | None) -> str | None:
