@@ -54,7 +54,7 @@ __device__ __forceinline__ unsigned bits_of(float x) { return __float_as_uint(x)
 
 constexpr unsigned SUMS = 512 / sizeof(Sum);  // in each thread
 
-#if defined(__CUDA_ARCH_FEAT_SM90_ALL) && TYPE >= TF32 && !defined(WITHOUT_WARPGROUPS)
+#if defined(__CUDA_ARCH_FEAT_SM90_ALL) && TYPE >= TF32
 
 // Four stages, each of 128 rows of A and 256 of B. A row has 128 bytes, which is four slices.
 constexpr unsigned A_BYTES = 128 * 128, STAGE_BYTES = 3 * A_BYTES, BYTES = 4 * STAGE_BYTES;

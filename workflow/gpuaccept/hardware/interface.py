@@ -22,6 +22,7 @@ from gpuaccept.model.sweep import Dims, SweepKernel
 HostMemory = Literal["pinned", "pageable"]
 PeerPath = Literal["nvswitch", "nvlink", "pcie_switch", "host_bridge", "cross_numa", "unknown"]
 KEPT_OFFSETS = 16
+MOST_LAUNCHES = 200  # in one run of a signed load
 CENSUS_UNITS = (
     *("integer", "fp32", "fp64", "special function", "shared memory", "tensor"),
     *("special function bounds", "tensor bf16", "tensor tf32", "tensor fp64", "tensor int8"),
@@ -249,8 +250,8 @@ class Gpu(Protocol):
     index: int
     device: Device  # the properties that stages size their work by
 
-    def expect(self, precisions: Sequence[str], signed: bool = False) -> None:
-        """Start to compile, in the background, what the census and these products will need."""
+    def expect(self, signed: Sequence[str] = ()) -> None:
+        """Start to compile the arithmetic kernels in the background, with these signed loads."""
 
     def free_bytes(self) -> int: ...
     def allocate(self, size: int, host: HostMemory | None = None) -> Buffer: ...

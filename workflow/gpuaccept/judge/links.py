@@ -62,8 +62,7 @@ def usual_width(gpu: GpuCase) -> int | None:
 def allowed_link(gpu: GpuCase) -> Link:
     """What card and slot both allow. A guest cannot see a slot that is narrow by design."""
     allowed = least(card_link(gpu), gpu.device.slot_link)
-    usual, loaded = usual_width(gpu), loaded_link(gpu).width
-    if usual and loaded and gpu.host.is_virtual:
+    if gpu.host.is_virtual and (usual := usual_width(gpu)) and (loaded := loaded_link(gpu).width):
         return least(allowed, Link(width=max(usual, loaded)))
     return allowed
 

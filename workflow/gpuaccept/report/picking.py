@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from typing import TypeGuard, TypeVar
 
+from gpuaccept.model.health import Sample
 from gpuaccept.model.verdict import SEVERITY, Check
 
 Key = TypeVar("Key", bound=Hashable)
@@ -22,6 +23,11 @@ def grouped(pairs: Iterable[tuple[Key, Item]]) -> dict[Key, list[Item]]:
 def drawable(value: object) -> TypeGuard[float]:
     """Whether `value` is a number that has a place on an axis."""
     return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < _LARGEST
+
+
+def sampled(samples: Iterable[Sample], field: str) -> list[float]:
+    """The readings of one kind that can be drawn."""
+    return [value for each in samples if drawable(value := getattr(each, field))]
 
 
 def worst_check(checks: Iterable[Check]) -> Check | None:

@@ -36,7 +36,7 @@ _CURVE_POINTS = 300
 def run(session: Session) -> None:
     session.machine.bind(session.subject[0])  # before any host memory is allocated
     gpu = session.open()
-    gpu.expect(["bf16"], signed=True)
+    gpu.expect(signed=["bf16"])
     work, parameters = _hottest_product(gpu)
     precision = str(parameters["precision"])
     load = Load(session, gpu, work, session.tally("burn.data", precision))

@@ -19,7 +19,7 @@ _BURST_S = 0.005
 
 def run(session: Session) -> None:
     gpu = session.open()
-    gpu.expect(GEMM_TYPES)
+    gpu.expect()
     with session.phase("census"):
         cycles, seconds = take_census(session, gpu, session.tally("census.data"))
     context: Facts = {

@@ -45,6 +45,9 @@ class Load:
     _sets: int = 0  # of operands, since the run's first seed
     _data: Data = "normal"
 
+    def __post_init__(self) -> None:
+        self.tally.loaded_s = lambda: round(self.session.machine.now() - self.start, 1)
+
     @property
     def _seed(self) -> int:
         return self.session.settings.seed + self._sets
@@ -68,7 +71,7 @@ class Load:
             self.tally.planted(planted.wrong > 0)
             # After the first pair, the plant shows in a checksum, which gives no offset.
             own = 0 if repeats > 2 and planted.found.offsets else 1
-            self._add(Mismatches(0, max(planted.found.count - own, 0)))
+            self.tally.add(Mismatches(0, max(planted.found.count - own, 0)))
             seconds += planted.seconds
         self._sets = sets
         return seconds
@@ -118,11 +121,6 @@ class Load:
         self._judge(products.found)
         return products
 
-    def _add(self, found: Mismatches) -> bool:
-        if found.count and not self.tally.record.errors:
-            self.tally.record.after_s = round(self.session.machine.now() - self.start, 1)
-        return self.tally.add(found)
-
     def _judge(self, found: Mismatches) -> bool:
         """Returns whether the products were right. The first error is saved, then replayed."""
         record = self.tally.record
@@ -131,7 +129,7 @@ class Load:
             record.seed = self._seed
             record.detail = f"seed {self._seed}, {self._data} data"
             record.detail += f", at up to {self.hottest:.0f} °C" if self.hottest else ""
-        right = self._add(found)
+        right = self.tally.add(found)
         if is_first:
             record.detail = f"{record.detail}; {self._replay()}; {self._place()}"
             self.tally.save()

@@ -51,7 +51,7 @@ class Tally:
             record.offsets = sorted({*record.offsets, *found.offsets})[:KEPT_OFFSETS]
             record.bits = sorted({*record.bits, *(b for b in range(64) if found.bits >> b & 1)})
             if first:
-                record.after_s = self.loaded_s() if self.loaded_s else record.after_s
+                record.after_s = self.loaded_s() if self.loaded_s else None
                 self.save()
         return not found.count
 

@@ -50,16 +50,18 @@ class CudaFma:
         )
 
     def mismatches(self) -> Mismatches:
-        seen = self._context.download(self._out, self._threads, self._type).reshape(-1, BLOCK)
         ends = np.arange(BLOCK)[:, None] + np.arange(_CHAINS) + _STEP * _UNROLL * self._rounds
-        return Mismatches(self._size, int(np.count_nonzero(seen != ends.sum(axis=1))))
+        return self._against(ends.sum(axis=1))
 
     def check_mantissas(self, seed: int) -> Mismatches:
         a, b = (np.random.default_rng(seed).random(2) / (256, 1) + 1).astype(self._type)
         self.poison()
         self._context.spread(self._kernel, self._threads, self._out, a, b, np.int32(1))
+        return self._against(after_one_round(a, b))
+
+    def _against(self, of_a_block: NDArray[Any]) -> Mismatches:
         seen = self._context.download(self._out, self._threads, self._type).reshape(-1, BLOCK)
-        return Mismatches(self._size, int(np.count_nonzero(seen != after_one_round(a, b))))
+        return Mismatches(self._size, int(np.count_nonzero(seen != of_a_block)))
 
     def plant(self) -> None:
         self._context.flip(self._out + self._size // 2, 0)

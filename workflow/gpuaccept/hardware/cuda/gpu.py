@@ -60,10 +60,10 @@ class CudaGpu:
         self._operands: Operands | None = None
         self._findings = Mailbox(self.context, patterns.FINDINGS_WORDS)
 
-    def expect(self, precisions: Sequence[str], signed: bool = False) -> None:
+    def expect(self, signed: Sequence[str] = ()) -> None:
         for file in ("products", "census", "fma"):
             self.context.compile(file)
-        for precision in precisions if signed else ():
+        for precision in signed:
             if blas.has_type(self.context, precision):
                 self.context.compile(*signed_source(precision))
 

@@ -8,11 +8,10 @@ from cupy.cuda import runtime
 from gpuaccept.hardware.cuda import blas
 from gpuaccept.hardware.cuda.compiler import shipped_source
 from gpuaccept.hardware.cuda.context import Context, allocate, host_words
-from gpuaccept.hardware.interface import Signatures
+from gpuaccept.hardware.interface import MOST_LAUNCHES, Signatures
 from gpuaccept.hardware.patterns import ALL_BITS, random_pattern
 
 _THREADS, _ROW_WORDS = 256, 3  # as in the kernel
-_MOST_LAUNCHES = 200
 _SPARE_SHARED = 8192  # too little for a second block, and enough to let the traffic's kernels in
 _FASTEST_CLOCK_HZ = 5e9  # bounds a pause in cycles, should the card's timer stand still
 
@@ -38,9 +37,9 @@ class CudaSigned:
         self._pause = context.function("control", "pause")
         self._shared = context.fill_sm(self._kernel) - _SPARE_SHARED
         self._blocks = context.properties["multiProcessorCount"]
-        words = _MOST_LAUNCHES * self._blocks * _ROW_WORDS
+        words = MOST_LAUNCHES * self._blocks * _ROW_WORDS
         self._address, self._origin = allocate(8 * words, pinned=True), context.allocate(8)
-        self._rows = host_words(self._address, words).reshape(_MOST_LAUNCHES, -1, _ROW_WORDS)
+        self._rows = host_words(self._address, words).reshape(MOST_LAUNCHES, -1, _ROW_WORDS)
 
     def run(
         self,
@@ -49,8 +48,8 @@ class CudaSigned:
         period_s: float = 0,
         plant_on_sm: int | None = None,
     ) -> Signatures:
-        if len(seeds) > _MOST_LAUNCHES:
-            raise ValueError(f"at most {_MOST_LAUNCHES} launches at a time")
+        if len(seeds) > MOST_LAUNCHES:
+            raise ValueError(f"at most {MOST_LAUNCHES} launches at a time")
         context, rows = self._context, self._rows[: len(seeds)]
         plant = np.int32(-1 if plant_on_sm is None else plant_on_sm)
         shape = (self._blocks, 1), (_THREADS, 1)

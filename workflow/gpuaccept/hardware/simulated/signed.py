@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpuaccept.hardware.interface import Signatures
+from gpuaccept.hardware.interface import MOST_LAUNCHES, Signatures
 from gpuaccept.hardware.simulated.census import bad_units
 from gpuaccept.hardware.simulated.context import work
 from gpuaccept.hardware.simulated.driver import Driver
@@ -13,7 +13,6 @@ from gpuaccept.hardware.simulated.workloads import require_type
 
 _ROUND_FLOPS = 2.0**24  # in one SM
 _OVER_CUBLAS = {"warpgroup MMA": 1.2, "mma.sync": 1.0}
-_MOST_LAUNCHES = 200
 
 
 class SimulatedSigned:
@@ -32,8 +31,8 @@ class SimulatedSigned:
         period_s: float = 0,
         plant_on_sm: int | None = None,
     ) -> Signatures:
-        if len(seeds) > _MOST_LAUNCHES:
-            raise ValueError(f"at most {_MOST_LAUNCHES} launches at a time")
+        if len(seeds) > MOST_LAUNCHES:
+            raise ValueError(f"at most {MOST_LAUNCHES} launches at a time")
         flops = _ROUND_FLOPS * rounds * len(seeds) * len(self._sms)
         busy = self._driver.board.gemm_seconds(self._precision, flops / _OVER_CUBLAS[self.method])
         seconds = max(busy, period_s * (len(seeds) - 1) + busy / len(seeds))

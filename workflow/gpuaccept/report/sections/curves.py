@@ -10,7 +10,7 @@ from gpuaccept.model.wording import name_gpus
 from gpuaccept.report import words
 from gpuaccept.report.charts import Chart, Point, Series, size_chart, time_chart
 from gpuaccept.report.host import HostView
-from gpuaccept.report.picking import drawable, grouped
+from gpuaccept.report.picking import drawable, grouped, sampled
 from gpuaccept.report.sections.phases import PhaseRow, phase_rows
 
 _BY_SIZE = {"curve.h2d": "pcie.h2d", "curve.d2h": "pcie.d2h", "curve.allreduce": "allreduce.busbw"}
@@ -99,10 +99,10 @@ def burn(host: HostView) -> Burn | None:
                 gpu,
                 loaded_s if drawable(loaded_s) else None,
                 steps if drawable(steps) else None,
-                max(_values(taken, "power_w"), default=None),
-                max(_values(taken, "temperature_c"), default=None),
-                max(_values(taken, "memory_temperature_c"), default=None),
-                min(_values(steady, "sm_clock_mhz"), default=None),
+                max(sampled(taken, "power_w"), default=None),
+                max(sampled(taken, "temperature_c"), default=None),
+                max(sampled(taken, "memory_temperature_c"), default=None),
+                min(sampled(steady, "sm_clock_mhz"), default=None),
                 sorted({reason for reasons in known for reason in reasons}) if known else None,
             )
         )
@@ -115,10 +115,6 @@ def _points(
     if field in METRICS:
         return [(each.context.get("t"), each.value) for each in host.measurements(field, [gpu])]
     return [(each.t, getattr(each, field)) for each in taken]
-
-
-def _values(samples: list[Sample], field: str) -> list[float]:
-    return [value for each in samples if drawable(value := getattr(each, field))]
 
 
 def _spans(samples: list[Sample], phase: str) -> list[Point]:

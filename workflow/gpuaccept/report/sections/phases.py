@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from gpuaccept.model.health import Sample
 from gpuaccept.model.phases import PHASES, Phase
 from gpuaccept.report.host import HostView
-from gpuaccept.report.picking import drawable, grouped
+from gpuaccept.report.picking import drawable, grouped, sampled
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,6 @@ def phase_rows(host: HostView, samples: Mapping[int, list[Sample]]) -> list[Phas
             verified.update({key: n for key, n in account.context.items() if isinstance(n, int)})
         seconds = max((each.value for each in accounts[name] if drawable(each.value)), default=0)
         fields = ("power_w", "temperature_c", "memory_temperature_c")
-        peaks = (_peak(taken.get(name, []), field) for field in fields)
+        peaks = (max(sampled(taken.get(name, []), field), default=None) for field in fields)
         rows.append(PhaseRow(PHASES[name], seconds, verified, *peaks))
     return rows
-
-
-def _peak(samples: list[Sample], field: str) -> float | None:
-    return max((v for each in samples if drawable(v := getattr(each, field))), default=None)
