@@ -58,7 +58,9 @@ constexpr unsigned SUMS = 512 / sizeof(Sum);  // in each thread
 
 // Four stages, each of 128 rows of A and 256 of B. A row has 128 bytes, which is four slices.
 constexpr unsigned A_BYTES = 128 * 128, STAGE_BYTES = 3 * A_BYTES, BYTES = 4 * STAGE_BYTES;
-constexpr u64 FLOPS = 2ull * 128 * 256 * K * SLICES;
+// The tensor cores idle while the sums are signed, so a round goes over the slices many times.
+constexpr unsigned PASSES = 16;
+constexpr u64 FLOPS = 2ull * 128 * 256 * K * SLICES * PASSES;
 
 #if TYPE == TF32
 #define SHAPE "m64n256k8.f32.tf32.tf32"
@@ -87,21 +89,23 @@ __device__ __forceinline__ u64 descriptor(unsigned tile, unsigned slice) {
 __device__ __forceinline__ void multiply(Sum (&d)[SUMS], const void* data, unsigned round) {
     const unsigned base = __cvta_generic_to_shared(data);
     const unsigned group = __shfl_sync(~0u, threadIdx.x / 128, 0);
-    asm volatile("wgmma.fence.sync.aligned;" : D32(0), D32(32), D32(64), D32(96) : : "memory");
+#pragma unroll 1
+    for (unsigned pass = 0; pass < PASSES; pass++) {
+        asm volatile("wgmma.fence.sync.aligned;" : D32(0), D32(32), D32(64), D32(96) : : "memory");
 #pragma unroll
-    for (unsigned slice = 0; slice < SLICES; slice++) {
-        asm volatile("{.reg .pred adds; setp.ne.u32 adds, %130, 0;"
-                     "wgmma.mma_async.sync.aligned." SHAPE " {" TEN() TEN(1) TEN(2) TEN(3) TEN(4)
-                     TEN(5) TEN(6) TEN(7) TEN(8) TEN(9) TEN(10) TEN(11)
-                     "%120,%121,%122,%123,%124,%125,%126,%127}, %128, %129, adds, 1, 1" TRANSPOSES ";}"
-                     : D32(0), D32(32), D32(64), D32(96)
-                     : "l"(descriptor(base + group * A_BYTES / 2, (slice + round) % SLICES)),
-                       "l"(descriptor(base + A_BYTES, slice)), "r"(slice));
+        for (unsigned slice = 0; slice < SLICES; slice++) {
+            const unsigned of_a = (slice + pass + round) % SLICES;
+            asm volatile("{.reg .pred adds; setp.ne.u32 adds, %130, 0;"
+                         "wgmma.mma_async.sync.aligned." SHAPE " {" TEN() TEN(1) TEN(2) TEN(3) TEN(4)
+                         TEN(5) TEN(6) TEN(7) TEN(8) TEN(9) TEN(10) TEN(11)
+                         "%120,%121,%122,%123,%124,%125,%126,%127}, %128, %129, adds, 1, 1" TRANSPOSES ";}"
+                         : D32(0), D32(32), D32(64), D32(96)
+                         : "l"(descriptor(base + group * A_BYTES / 2, of_a)),
+                           "l"(descriptor(base + A_BYTES, slice)), "r"(slice | pass));
+        }
+        asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
     }
-    asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;"
-                 : D32(0), D32(32), D32(64), D32(96)
-                 :
-                 : "memory");
+    asm volatile("wgmma.wait_group.sync.aligned 0;" : D32(0), D32(32), D32(64), D32(96) : : "memory");
 }
 
 #else

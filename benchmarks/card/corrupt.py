@@ -36,7 +36,7 @@ extern "C" __global__ void spoil(unsigned* outputs, unsigned long long count) {
 }
 """
 _SIGNING = "        multiply(d, data, round);\n"
-_MISSIGNING = f"        if (sm == {BAD_SM} && threadIdx.x == 200 && round == 100) d[9] = -d[9];\n"
+_MISSIGNING = f"        if (sm == {BAD_SM} && threadIdx.x == 200 && round == 20) d[9] = -d[9];\n"
 
 
 def _moment(burn_s: float) -> Moment:

@@ -15,7 +15,7 @@ _TRIALS = {  # the length of the burn, and the tests of which one must fail
     "one_product": (10, {"burn.data", "burn.types"}),
     "resting_memory": (10, {"burn.resting"}),
     "host_copy": (10, {"burn.host_copies"}),
-    "rare_values": (60, {"burn.types"}),
+    "rare_values": (10, {"burn.types"}),  # fewer products than in 60 s, so harder to find
 }
 _SOAK_S = 300
 

@@ -426,6 +426,19 @@ def test_traffic_finds_its_planted_error_and_runs_until_stopped(machine, gpu, al
         assert traffic.collect().checked_bytes == 0
 
 
+def test_traffic_keeps_to_its_share_of_the_pace(machine, gpu, allocate):
+    route = Route([allocate(MIB), allocate(MIB)], allocate(MIB, "pinned"))
+    traffic = machine.traffic(gpu.index, [route], seed=1, most_rate=400 * MIB)
+    arrived = []
+    for share in (1, 0.1):
+        traffic.pace(share)
+        traffic.start()
+        machine.sleep(0.2)
+        traffic.stop()
+        arrived.append(traffic.collect().checked_bytes)
+    assert 0 < 3 * arrived[1] < arrived[0]
+
+
 def test_the_census_has_new_data_for_each_seed_and_every_unit_of_the_card(gpu):
     first, second = (gpu.census(seed=seed) for seed in (1, 2))
     assert second.exact.items() <= second.sms[0].signatures.items()

@@ -230,6 +230,9 @@ class Traffic(Protocol):
         """Go along the first route once, with the last word spoilt. It comes before `start`."""
 
     def start(self) -> None: ...
+    def pace(self, share: float) -> None:
+        """From now on, keep to this share of the rate that it was given."""
+
     def collect(self) -> Mismatches:
         """What has arrived since the last call. Raises whatever has stopped the traffic."""
 

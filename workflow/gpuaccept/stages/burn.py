@@ -30,6 +30,7 @@ from gpuaccept.stages.traffic import Flow, Ring, host_copies, memory_stream, rin
 _STEP_S = 1.0  # at full load, then as long idle
 _PULSES_S, _PULSING_S = (0.002, 0.005, 0.02), 0.4  # each length lasts this long at a time
 _VARIED_S = 0.02  # short, since a fault may need a rare value
+_EASED = 0.1  # of the links' usual pace, beside the memory stream
 _CURVE_POINTS = 300
 
 
@@ -135,7 +136,8 @@ class Burn:
         self._measure("signed", ends["signed"], self._sign)
         with self._phase("both"), self.stream.running():
             self._repeat(ends["both"], lambda: self.load.batch(BATCH_S))
-        self._measure("memory", ends["memory"], self._stream)
+        with self._links_eased():
+            self._measure("memory", ends["memory"], self._stream)
         with self._phase("hot"):
             resting.read()
             patterns.one_pass(number)
@@ -176,6 +178,16 @@ class Burn:
         with self._log.phase(name):
             yield
             self._attend()
+
+    @contextmanager
+    def _links_eased(self) -> Iterator[None]:
+        """A copy costs a memory stream about ten times the bytes that it moves."""
+        links = [flow.traffic for flow in (self.link, self.ring.flow) if flow]
+        for traffic in links:
+            traffic.pace(_EASED)
+        yield
+        for traffic in links:
+            traffic.pace(1)
 
     def _attend(self) -> None:
         """What is due between any two pieces of load."""

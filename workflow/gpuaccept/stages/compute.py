@@ -68,8 +68,8 @@ def _gemm(session: Session, gpu: Gpu, precision: str) -> None:
     with session.phase(metric):
         each = load.timed(1)
         burst = each and load.timed(repeats_for(_BURST_S, each))
-        loaded = load.begin()
-        sustained = _sustain(load, burst, loaded) if burst and not tally.record.errors else None
+        load.begin()
+        sustained = _sustain(load, burst) if burst and not tally.record.errors else None
         work.renew(session.settings.seed)
         work.run(1)
         prove(work, tally)
@@ -83,16 +83,17 @@ def _gemm(session: Session, gpu: Gpu, precision: str) -> None:
     work.close()
 
 
-def _sustain(load: Load, each: float, loaded: float) -> Seconds:
-    repeats = repeats_for(_BATCH_S, each)
+def _sustain(load: Load, each: float) -> Seconds:
+    now = load.session.machine.now
+    while (warming_s := load.start + _WARMING_S - now()) > 0:
+        if (seconds := load.timed(repeats_for(min(warming_s, _BATCH_S), each))) is None:
+            return None
+        each = seconds
     times: list[float] = []
     while len(times) < _SUSTAINED_BATCHES:
-        seconds = load.timed(repeats)
-        if seconds is None:
+        if (seconds := load.timed(repeats_for(_BATCH_S, each))) is None:
             return None
-        if loaded >= _WARMING_S:
-            times.append(seconds)
-        loaded += seconds * repeats
+        times.append(seconds)
     return times
 
 

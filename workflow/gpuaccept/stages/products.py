@@ -52,17 +52,14 @@ class Load:
     def _seed(self) -> int:
         return self.session.settings.seed + self._sets
 
-    def begin(self) -> float:
-        """Try every kind of data with the run's first seed, and show that each check can fail.
-
-        Returns the GPU's working time.
-        """
+    def begin(self) -> None:
+        """Try every kind of data with the run's first seed, and show that each check can fail."""
         record, work = self.tally.record, self.work
         self.start = self.start or self.session.machine.now()
         record.method, record.tolerance = work.method, work.tolerance
-        sets, self._sets, seconds = self._sets, 0, 0.0
+        sets, self._sets = self._sets, 0
         for data in DATA:
-            seconds += self._checked(2, data).seconds
+            self._checked(2, data)
         if not self.tally.add(work.against_reference) and record.seed is None:
             record.detail = f"in the first products; {self._place()}"
         for data, repeats in _PLANTS:
@@ -72,9 +69,7 @@ class Load:
             # After the first pair, the plant shows in a checksum, which gives no offset.
             own = 0 if repeats > 2 and planted.found.offsets else 1
             self.tally.add(Mismatches(0, max(planted.found.count - own, 0)))
-            seconds += planted.seconds
         self._sets = sets
-        return seconds
 
     def batch(self, seconds: float, varied: bool = False) -> tuple[int, Products]:
         """About that long on new operands: normal ones, or each kind in turn. Returns how many

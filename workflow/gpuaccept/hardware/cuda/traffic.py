@@ -107,7 +107,7 @@ class CudaTraffic:
         streams = _streams(context, routes)
         self._lanes = [_lane(*each, context_of) for each in zip(routes, streams, strict=True)]
         self._key, self._most_rate = (seed, routes[0].via is not None, index), most_rate
-        self._numbers = itertools.count()
+        self._numbers, self._share = itertools.count(), 1.0
         self._arrived: deque[Mismatches] = deque()
         self._error: Exception | None = None
         self._stopping = threading.Event()
@@ -150,7 +150,8 @@ class CudaTraffic:
             while not self._stopping.wait(max(due - time.monotonic(), 0)):
                 queued.append(self._send())
                 if self._most_rate:
-                    due = max(due + queued[-1].buffer.size / self._most_rate, time.monotonic() - 1)
+                    trip_s = queued[-1].buffer.size / (self._share * self._most_rate)
+                    due = max(due + trip_s, time.monotonic() - 1)
                 while queued and (len(queued) > depth or queued[0].arrived.done):
                     self._arrived.append(self._receive(queued.popleft()))
                     arrivals += 1
@@ -165,6 +166,9 @@ class CudaTraffic:
         self._stopping.clear()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
+
+    def pace(self, share: float) -> None:
+        self._share = share
 
     def collect(self) -> Mismatches:
         """Wrong words that came before an error are returned first."""

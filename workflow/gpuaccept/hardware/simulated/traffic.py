@@ -26,7 +26,7 @@ class SimulatedTraffic:
         self._space, self._open, self._gpu, self._rate = space, open_gpu, gpu, rate
         self._routes, self._numbers = routes, itertools.count()
         self._since: float | None = None
-        self._under_way = self._next_trip = 0.0
+        self._under_way, self._next_trip, self._share = 0.0, 0.0, 1.0
 
     def _trip(self, plant: bool = False) -> Mismatches:
         number, gpu = next(self._numbers), self._gpu
@@ -62,7 +62,8 @@ class SimulatedTraffic:
     def _catch_up(self) -> None:
         if self._since is not None:
             now = self._odometer()
-            self._under_way, self._since = self._under_way + now - self._since, now
+            self._under_way += self._share * (now - self._since)
+            self._since = now
 
     def prove(self) -> Mismatches:
         self._gpu.driver.require_usable()
@@ -72,6 +73,10 @@ class SimulatedTraffic:
         self._since = self._odometer()
         if not self._rate:
             self._gpu.board.set_streaming(True)
+
+    def pace(self, share: float) -> None:
+        self._catch_up()
+        self._share = share
 
     def collect(self) -> Mismatches:
         self._catch_up()
