@@ -141,15 +141,21 @@ figures:
   - metrics: [burn.signed]
     cause: slow_compute
     physics: {warn_below: 10%}  # mma.sync cannot reach the peak of every architecture
+    measured: {warn: 20%, fail: 30%}
     siblings: {warn: 10%, fail: 20%}
+    when:
+      power_limited:
+        measured: {warn: 25%}
 
   - metrics: [burn.memory_rate]
     cause: slow_memory
     physics: {fail_below: 40%, warn_below: 55%}
+    measured: {warn: 10%, fail: 20%}
     siblings: {warn: 10%, fail: 20%}
     when:
       unlisted_integrated:
         physics: {warn_below: 20%}
+      power_limited: *capped
 
   - metrics: [burn.power, burn.signed_power]
     cause: odd_power
@@ -277,8 +283,14 @@ link_drop: {title: PCIe link through the burn, warn_above: 0.4, fail_above: 2, c
 # Cycles of the slowest SM above the median SM. Healthy ones agree within 0.2%.
 slow_sm: {warn: 5%, fail: 25%}
 
-# Throughput in the burn, with every GPU loaded and hot, below the same GPU's when alone and cool.
+# Products and the memory stream in the burn, when hot, below the same GPU's figures from before it.
 burn_fade: {warn: 25%}
+
+# The slowest two intervals in a row, below the usual ones. Healthy H100s and H200s stay within 3%.
+burn_dip: {warn: 25%, fail: 50%}
+
+# The burn's host copies, as a share of the link's rate. They are paced to a tenth of it or more.
+burn_traffic_below: 2%
 
 # A pair's copy below this share of its reverse is the path's fault: a slow card slows both ways.
 one_way_below: 67%

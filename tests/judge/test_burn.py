@@ -5,8 +5,20 @@ import pytest
 from gpuaccept.archive.folder import load_run
 from gpuaccept.judge import judge
 from gpuaccept.model.bundle import ROOT
+from gpuaccept.pipeline.resuming import kept_evidence
 from gpuaccept.report.html import render_report
-from judge.runs import artifact, by_gpu, change, check, device, run_of, scale, told, with_limits
+from judge.runs import (
+    artifact,
+    by_gpu,
+    change,
+    check,
+    device,
+    inventory,
+    run_of,
+    scale,
+    told,
+    with_limits,
+)
 from simulations import simulated
 
 LISTED = ["h100", "a100-pcie", "rtx4090-pair", "container", "workstation", "wsl"]
@@ -152,3 +164,52 @@ def test_a_stored_run_is_not_credited_with_the_checks_that_came_later():
     assert verdict.verdict == "accept" and "twin" not in render_report(run, verdict)
     assert any("always wrong; burn results, every type" in gap for gap in verdict.scope.not_tested)
     assert not any("always wrong" in gap for gap in judge(run_of()).scope.not_tested)
+
+
+@pytest.mark.parametrize(
+    ("slow", "share", "status"),
+    [
+        (slice(-2, None), 0.2, "fail"),
+        (slice(1, 8), 0.2, "fail"),
+        (slice(3, 6), 0.7, "warn"),
+        (slice(3, 4), 0.2, "pass"),
+    ],
+)
+def test_a_slowdown_in_part_of_the_burn_is_not_hidden_by_the_median(slow, share, status):
+    run = run_of(stages="burn", burn="60s")
+    for point in [m for m in artifact(run, "burn").measurements if m.metric == "curve.burn"][slow]:
+        point.value *= share
+    assert check(judge(run), "burn.throughput.dips").status == status
+
+
+@pytest.mark.parametrize(("metric", "share"), [("burn.signed", 0.6), ("burn.memory_rate", 0.7)])
+def test_the_burn_s_other_rates_are_held_to_the_model_s(metric, share):
+    run = run_of(stages="burn")
+    scale(run, metric, share)
+    assert check(judge(run), metric).status == "fail"
+
+
+def test_memory_that_slows_only_in_the_burn_is_held_to_its_own_figure():
+    run = run_of("unlisted", stages="bandwidth,burn")
+    scale(run, "burn.memory_rate", 0.7)
+    assert check(judge(run), "burn.memory_rate.fade", 0).status == "warn"
+
+
+def test_host_copies_that_stall_are_noticed():
+    run = run_of(stages="burn")
+    next(
+        r for r in artifact(run, "burn").integrity if r.test == "burn.host_copies"
+    ).checked_bytes //= 1000
+    assert told(judge(run)) == [("slow_host_copy", "warn", [0])]
+
+
+@pytest.mark.parametrize(
+    "fault", [{"pcie_width": 8}, {"memory_temperature_c": 95}, {"reasons": ["hw_slowdown"]}]
+)
+def test_a_longer_burn_on_resuming_does_not_replace_one_that_failed(fault):
+    run = run_of(stages="burn", burn="60s")
+    for sample in samples(run)[len(samples(run)) // 3 :]:
+        change(sample, **fault)
+    assert judge(run).verdict == "reject"
+    longer = run.settings.model_copy(update={"burn": 120})
+    assert artifact(run, "burn") in kept_evidence(run, inventory(run), longer)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from gpuaccept import __version__
 from gpuaccept.judge.case import Case
 from gpuaccept.judge.checks.agreement import check_agreement
+from gpuaccept.judge.checks.burn import check_burn
 from gpuaccept.judge.checks.clocks import check_clocks
 from gpuaccept.judge.checks.completeness import check_inventory, check_record, check_stages
 from gpuaccept.judge.checks.health import check_health
@@ -35,6 +36,7 @@ CHECKS: list[Callable[[Case], Iterable[Check]]] = [
     check_integrity,
     check_agreement,
     check_figures,
+    check_burn,
     check_siblings,
     check_health,
     check_clocks,

@@ -157,7 +157,8 @@ def _covers(model: str | None, figure: Figure) -> bool:
 def _model_offer(figure: Figure) -> Offer:
     model = figure.gpus[0].model if figure.gpus else None
     known = model.expected if model else {}
-    listed = known.get(figure.metric.name) or known.get(figure.gemm or "")
+    by_library = figure.gemm if figure.metric.kind == "headline" else None
+    listed = known.get(figure.metric.name) or known.get(by_library or "")
     if not (model and listed) or any(g.model is not model or g.device.mig for g in figure.gpus):
         return Offer("model")
     expected = _read_quantity(listed.value, figure.metric.unit)

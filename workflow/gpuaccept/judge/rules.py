@@ -104,6 +104,8 @@ class Rules(Form):
     link_drop: Threshold
     slow_sm: Margins
     burn_fade: Margins
+    burn_dip: Margins
+    burn_traffic_below: Share
     one_way_below: Share
     temperature_margin: float
     locked_clock_below: Share

@@ -81,6 +81,8 @@ def checks_page() -> str:
         slow_sm=_margins(shipped.slow_sm),
         drop=shipped.link_drop,
         fade=_margins(shipped.burn_fade),
+        dip=_margins(shipped.burn_dip),
+        traffic=f"{shipped.burn_traffic_below:.0%}",
         margin=shipped.temperature_margin,
         locked=f"{shipped.locked_clock_below:.0%}",
         setup=_code(SETUP),

@@ -29,7 +29,7 @@ def kept_evidence(earlier: Run, now: Host | None, settings: Settings) -> list[Ev
             f"stands with evidence={name}"
         )
     assert now
-    disputed = _disputed_stages(earlier)
+    faulted = _faulted(earlier)
     kept = []
     for evidence in measured:
         evidence.host = now.name
@@ -38,7 +38,7 @@ def kept_evidence(earlier: Run, now: Host | None, settings: Settings) -> list[Ev
             conclude(evidence, _death(evidence))
         elif IN_PROGRESS in evidence.notes:
             conclude(evidence, UNFINISHED)
-        damaged = evidence.stage in disputed or _shows_damage(evidence)
+        damaged = (evidence.stage, evidence.gpu) in faulted or _shows_damage(evidence)
         if damaged or _is_done(evidence, earlier.settings, settings):
             kept.append(evidence)
     if kept:  # it was measured under the variables of that time
@@ -47,12 +47,20 @@ def kept_evidence(earlier: Run, now: Host | None, settings: Settings) -> list[Ev
     return kept
 
 
-def _disputed_stages(run: Run) -> set[str | None]:
-    """Those in which cards disagreed, which shows only while all of them keep their evidence."""
+def _faulted(run: Run) -> set[tuple[str | None, int | None]]:
+    """The stages and GPUs whose evidence, whole or not, the judge finds a fault in."""
     from gpuaccept.judge.case import Case
     from gpuaccept.judge.checks.agreement import check_agreement
+    from gpuaccept.judge.checks.burn import check_burn
+    from gpuaccept.judge.checks.clocks import check_clocks
+    from gpuaccept.judge.checks.links import check_links
 
-    return {check.stage for check in check_agreement(Case(run)) if check.status == "fail"}
+    case = Case(run)
+    # That cards disagreed shows only while all of them keep their evidence.
+    disputed = {check.stage for check in check_agreement(case) if check.status == "fail"}
+    checks = (*check_links(case), *check_clocks(case), *check_burn(case))
+    faulted = {(c.stage, gpu) for c in checks if c.status == "fail" for gpu in c.gpus}
+    return {*faulted, *((each.stage, each.gpu) for each in run.evidence if each.stage in disputed)}
 
 
 def _change(then: Host, now: Host | None) -> str | None:

@@ -159,5 +159,5 @@ class Load:
             signed.run(_PLACING_S)
         record.sms = sorted({*trial.record.sms, *dissenters(self.gpu.census(seed=self._seed))})
         if record.sms:
-            return "placed by the signed load and the census"
+            return "placed by the signed load or the census"
         return "it could not be placed in an SM"

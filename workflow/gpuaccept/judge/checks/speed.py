@@ -1,18 +1,15 @@
 """Each figure against its bounds and its ceiling."""
 
-import math
 from collections.abc import Iterator
 
 from gpuaccept.judge.bounds import (
     WrittenLimit,
     baseline_fits,
-    limit_around,
     limit_for,
     written_limits,
 )
 from gpuaccept.judge.case import Case
 from gpuaccept.judge.figures import Figure, figures_of
-from gpuaccept.judge.rules import rules
 from gpuaccept.model.run import Run
 from gpuaccept.model.units import show
 from gpuaccept.model.verdict import AppliedLimit, Check
@@ -26,8 +23,6 @@ def check_figures(case: Case) -> Iterator[Check]:
     for host in case.hosts:
         for figure in figures_of(host):
             yield _judged(figure, limit_for(figure, written))
-            if figure.metric.name == "burn.throughput":
-                yield from _fading(figure)
     if any(case.gpus):
         yield from _unapplied(case.run, written)
 
@@ -59,20 +54,6 @@ def _judged(figure: Figure, limit: AppliedLimit) -> Check:
     unbound = status != "pass" and found.context.get("numa_local") is False
     note = " The test was not allowed onto the GPU's NUMA node." if unbound else ""
     return figure.check(status, f"{stated}.{note}", limit=limit, source=source)
-
-
-def _fading(burn: Figure) -> Iterator[Check]:
-    """Finds a supply or cooling that slows every GPU alike, which siblings cannot."""
-    metric = burn.gemm or ""
-    cool = burn.gpus[0].measurement("compute", metric) if burn.gpus else None
-    if burn.value and cool and cool.value and 0 < cool.value < math.inf:
-        limit = limit_around(cool.value, rules().burn_fade, True, "physics", f"Its own {metric}.")
-        message = (
-            f"In the burn it kept {burn.value / cool.value:.0%} of the "
-            f"{show(cool.value, cool.unit)} that it reached alone and cool."
-        )
-        title, status = "Burn throughput, against its own GEMM", limit.status_of(burn.value)
-        yield burn.check(status, message, ".fade", title=title, limit=limit, source="physics")
 
 
 def _unapplied(run: Run, written: list[WrittenLimit]) -> Iterator[Check]:
