@@ -1,23 +1,24 @@
 # gpuaccept: `snakemake --cores 1` measures this machine's GPUs, judges them and writes a report.
-# config/config.yaml describes every setting.
+# config/stages.yaml declares the stages, and docs/configuration.md describes every setting.
 import sys
 from pathlib import Path
 
 from snakemake.utils import min_version
 
-min_version("9.0")
+min_version("9.27")
 sys.path.insert(0, str(Path(workflow.snakefile).parent / "workflow"))
 
-from gpuaccept.pipeline.invocation import invoke
+from gpuaccept.orchestration.entry import graph_of
 
-RUN = invoke(workflow, config)
+GRAPH = graph_of(workflow, config)
+RUN = GRAPH.run
 
 
 include: "workflow/rules/measure.smk"
 include: "workflow/rules/conclude.smk"
 
 
-if RUN.plan.is_fleet:
+if RUN.plan.is_fleet and not RUN.exists:
 
     include: "workflow/rules/fleet.smk"
 
@@ -25,7 +26,7 @@ if RUN.plan.is_fleet:
 rule all:
     default_target: True
     input:
-        RUN.marker("report"),
+        GRAPH.results,
 
 
 onstart:

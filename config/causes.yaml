@@ -591,6 +591,42 @@ limit_missed:
   points_to: card
   returns: if_it_persists
   remedy: Check that the limit suits this machine, and test again.
+part_corrupt:
+  title: A part returned wrong data
+  points_to: host
+  returns: "yes"
+  remedy: Replace the part, and test again.
+part_limit_missed:
+  title: A part's figure is outside its limit
+  points_to: host
+  returns: if_it_persists
+  remedy: Check that the limit suits this part, and test again on an idle host. Reseat or replace the part if it stays.
+host_limit_missed:
+  title: A figure of the host is outside its limit
+  points_to: host
+  returns: if_it_persists
+  remedy: Read the stage's log, check that the limit suits this machine, and test again on an idle host.
+
+# A site's own stages
+
+command_rejects:
+  title: The site's own test failed
+  points_to: host
+  returns: if_it_persists
+  status: fail
+  remedy: Read the command's output in the stage's log, and test again.
+command_failed:
+  title: The site's command did not succeed
+  points_to: software
+  remedy: Read the command's output in the stage's log. Mend the command, or what it found, and test again.
+command_hung:
+  title: The site's command was stopped at its deadline
+  points_to: software
+  remedy: Read the command's output in the stage's log, and look for Xids in the kernel log. If it only needs longer, raise that stage's `timeout`.
+command_not_given:
+  title: The site's command was not given again
+  points_to: record
+  remedy: Resume with the config file that declares this stage.
 
 # Against the previous run
 
@@ -600,6 +636,10 @@ regression:
   remedy: >-
     Test again on an idle machine. If the drop stays, undo the changes that the report lists, one at a
     time: settings first, since a reboot loses them, then the driver. With no change, suspect the card.
+parts_changed:
+  title: The host's parts are not those of the previous run
+  points_to: host
+  remedy: Check that each part that came or went was meant to.
 cards_changed:
   title: The cards are not those of the previous run
   points_to: host
@@ -638,6 +678,11 @@ not_in_logs:
   points_to: record
   remedy: Measure the machine with `gpuaccept run`, or import more logs. `--stages` judges only what they hold.
   explains: [nothing_tested, order_unverified]
+unknown_stage:
+  title: The run has a stage that this version cannot judge
+  points_to: record
+  remedy: Judge it with the version of gpuaccept that measured it, or a later one. For a site's stage, give its config.
+  explains: [no_evidence, unknown_metric]
 unknown_metric:
   title: The evidence holds figures that this version cannot judge
   points_to: record

@@ -12,7 +12,7 @@ implausible_above: 110%
 #   siblings   how far it may fall short of the median of its like in the host
 #   when       replacements for those four, in the situations that judge/figures.py names
 #   miss       the status beyond a shipped failing bound, if not `fail`
-# A metric that is not here has no limit until a user gives it one.
+# A metric that is not here has no fixed limit until a user gives it one.
 figures:
   - metrics: [p2p.bandwidth]
     cause: p2p_slow
@@ -162,6 +162,10 @@ figures:
 
   - metrics: [burn.temperature, burn.memory_temperature]
     cause: running_hot
+
+# For headline metrics that are not above, such as a site's.
+other_headlines:
+  siblings: {warn: 10%, fail: 25%}
 
 # What wrong data is put down to, and the parts that a finished test has. An optional part is
 # excused where the metric beside it was skipped, or is newer than the evidence.

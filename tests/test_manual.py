@@ -2,7 +2,7 @@
 
 import re
 
-from gpuaccept.manual import DOCS, generated
+from gpuaccept.manual.pages import DOCS, generated
 
 
 def test_the_generated_pages_are_current():

@@ -11,7 +11,7 @@ from gpuaccept.model.documents import read_form
 from gpuaccept.model.errors import UsageError
 from gpuaccept.model.limits import Baseline
 from gpuaccept.model.order import OrderInForce, read_order
-from gpuaccept.model.settings import gather
+from gpuaccept.model.user_config import gather
 from gpuaccept.model.waivers import read_waivers
 
 SERIALS = ["1650123000001", "0320123000002"]

@@ -140,7 +140,7 @@ def test_an_export_says_simulated_and_leaves_the_run_alone(cli, filed, kind):
 
 def test_pdf_is_made_from_the_sealed_page_unless_it_is_redacted(cli, filed, measured, monkeypatch):
     target = (
-        "gpuaccept.pipeline.sealed.exporting.render_pdf"  # which the report's tests run for real
+        "gpuaccept.pipeline.finished.exporting.render_pdf"  # which the report's tests run for real
     )
     monkeypatch.setattr(target, lambda page, paper: f"{paper} {page}".encode())
     page = (filed(run=measured(host="gpu07")) / "report.html").read_text()

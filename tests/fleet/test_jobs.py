@@ -8,10 +8,10 @@ from gpuaccept.archive.seal import verify
 from gpuaccept.model.errors import UsageError
 from gpuaccept.model.settings import make_settings
 from gpuaccept.pipeline.finish import finish_run
-from gpuaccept.pipeline.fleet import slurm
 from gpuaccept.pipeline.fleet.jobs import host_notes, hosts_to_measure, start_fleet, work_folder
-from gpuaccept.pipeline.fleet.watch import Watch
 from gpuaccept.pipeline.plan import make_plan
+from gpuaccept.slurm import cluster as slurm
+from gpuaccept.slurm.watch import Watch
 
 SINFO = """\
 n1|debug|idle|gpu:h100:6(S:0),gpu:l4:2(S:1),shard:64|10:00|none

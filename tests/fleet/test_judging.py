@@ -4,8 +4,8 @@ import pytest
 
 from fleet.fleets import host_run, outcomes, serial_of, told
 from gpuaccept.judge import judge
-from gpuaccept.judge.fleet import judge_fleet
 from gpuaccept.judge.fleet.members import summarise
+from gpuaccept.judge.fleet.verdict import judge_fleet
 from gpuaccept.model.fleet import Roster
 from gpuaccept.model.order import Order, OrderInForce
 from gpuaccept.model.run import Criteria, Run

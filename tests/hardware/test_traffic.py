@@ -74,6 +74,9 @@ class Card:
     def select(self):
         self.host.current = self
 
+    def set_bytes(self, address, value, size):
+        ctypes.memset(address, value, size)
+
     def function(self, file, name):
         self.select()
         return {kernel.__name__: kernel for kernel in (fill, check, post, flip)}[name]

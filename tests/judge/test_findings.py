@@ -6,7 +6,8 @@ import pytest
 
 from gpuaccept.judge import judge
 from gpuaccept.model.inventory import Problem
-from gpuaccept.model.settings import gather, make_settings
+from gpuaccept.model.settings import make_settings
+from gpuaccept.model.user_config import gather
 from judge.runs import (
     artifact,
     by_gpu,

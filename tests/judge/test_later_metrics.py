@@ -9,7 +9,7 @@ from gpuaccept.judge import judge
 from gpuaccept.judge.rules import rules
 from gpuaccept.model.bundle import ROOT
 from gpuaccept.model.evidence import REVISION_NOTE
-from gpuaccept.model.metrics import DATA_TESTS, METRICS, REVISION
+from gpuaccept.model.metrics import REVISION
 from gpuaccept.model.regression import matching, regression
 from judge.runs import run_of
 
@@ -29,9 +29,10 @@ def test_only_evidence_of_its_revision_is_missing_an_addition(monkeypatch, noted
     assert {evidence.notes[REVISION_NOTE] for evidence in run.evidence} == {REVISION}
     for evidence in run.evidence:
         evidence.notes[REVISION_NOTE] = noted
+    spec = run.settings.catalogue.spec("bandwidth")
     for table, like, name in (
-        (METRICS, "memory.read", "memory.new"),
-        (DATA_TESTS, "memory.data", "new.data"),
+        (spec.metrics, "memory.read", "memory.new"),
+        (spec.data_tests, "memory.data", "new.data"),
     ):
         monkeypatch.setitem(table, name, replace(table[like], name=name, since=REVISION + 1))
     monkeypatch.setitem(rules().data_test("memory.data").optional_parts, "new", "memory.new")

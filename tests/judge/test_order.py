@@ -7,7 +7,7 @@ import pytest
 from gpuaccept.judge import judge
 from gpuaccept.model.bundle import CONFIG
 from gpuaccept.model.inventory import Problem
-from gpuaccept.model.settings import gather
+from gpuaccept.model.user_config import gather
 from gpuaccept.model.waivers import Waiver
 from gpuaccept.pipeline.simulation import simulate
 from judge.runs import by_gpu, change, check, device, inventory, run_of, told, with_order

@@ -3,7 +3,7 @@
 from itertools import permutations
 
 from gpuaccept.judge import judge
-from gpuaccept.logs import read_logs
+from gpuaccept.logs.reading import read_logs
 from gpuaccept.pipeline.plan import make_plan
 
 NAME = "NVIDIA A100-SXM4-40GB"

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from gpuaccept.judge import judge
-from gpuaccept.logs import read_logs
+from gpuaccept.logs.reading import read_logs
 from gpuaccept.model.phases import PHASES
 from gpuaccept.model.units import show_bytes
 from gpuaccept.model.verdict import AppliedLimit

@@ -9,7 +9,8 @@ from gpuaccept.archive.folder import load_run, load_verdict
 from gpuaccept.archive.seal import verify
 from gpuaccept.model.errors import UsageError
 from gpuaccept.model.evidence import Evidence
-from gpuaccept.model.settings import _defaults, anchor, config_text, gather
+from gpuaccept.model.settings import _defaults
+from gpuaccept.model.user_config import anchor, config_text, gather
 from gpuaccept.stages.jobs import IN_PROGRESS
 
 QUICK = {"simulate": "h100", "stages": ["bandwidth"]}

@@ -12,8 +12,8 @@ import pytest
 from gpuaccept.archive.folder import load_run, load_verdict
 from gpuaccept.archive.seal import verify
 from gpuaccept.model.bundle import ROOT
-from gpuaccept.pipeline.invocation import Invocation
-from gpuaccept.pipeline.request import Notes
+from gpuaccept.orchestration.invocation import Invocation
+from gpuaccept.pipeline.notes import JobNotes
 
 BRIEF = ("simulate=h100", "stages=query")
 
@@ -90,7 +90,7 @@ def test_a_reader_that_leaves_early_does_not_change_the_exit_status(launch, make
 
 def test_a_full_disk_is_told_with_the_way_to_resume(make_run, tmp_path, capsys):
     folder = make_run(until="query", simulate="h100")
-    notes = Notes(tmp_path / "notes")
+    notes = JobNotes(tmp_path / "notes")
     notes.write("folder", folder)
     notes.write("status", 2)
     with pytest.raises(SystemExit, match="2"):

@@ -1,3 +1,7 @@
 """Acceptance tests for NVIDIA GPU machines."""
 
+from gpuaccept import aliases
+
+aliases.install()
+
 __version__ = "0.1.0"

@@ -9,7 +9,7 @@ if not __package__:
 
 if sys.argv[1:2] == ["_step"]:  # spares each job the import of the command line
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # no traceback, until the job has its own handler
-    from gpuaccept.pipeline.steps import run_step
+    from gpuaccept.orchestration.steps import run_step
 
     sys.exit(run_step(*sys.argv[2:]))
 

@@ -1,24 +1,40 @@
-rule judge:
-    """Evidence and limits to verdict.json."""
+rule verdict:
+    """Judge the evidence, draw the report and seal the run: whoever asks for one gets all three."""
     input:
-        RUN.measured,
+        GRAPH.measured,
+        GRAPH.evidence(lambda: checkpoints.start.get()),
     output:
-        touch(RUN.marker("judge")),
+        verdict=report(GRAPH.path("verdict.json"), category="Verdict"),
+        report=report(GRAPH.path("report.html"), category="Verdict"),
+    log:
+        GRAPH.path("logs/verdict.log"),
     localrule: True
     params:
-        command=RUN.command("judge"),
+        command=GRAPH.command("verdict"),
     shell:
-        "{params.command:q}"
+        "{params.command:q} {log:q}"
 
 
-rule report:
-    """Write report.html, seal the run and print the verdict."""
+rule accepted:
+    """Fails unless the run was accepted. It stands in for the hooks where those do not run."""
     input:
-        RUN.marker("judge"),
+        GRAPH.verdict,
     output:
-        touch(RUN.marker("report")),
+        touch(GRAPH.accepted),
+    log:
+        GRAPH.accepted + ".log",
     localrule: True
     params:
-        command=RUN.command("report"),
+        command=GRAPH.command("accepted"),
     shell:
-        "{params.command:q}"
+        "{params.command:q} {log:q}"
+
+
+for target in ["judge", "report", *GRAPH.stage_targets]:
+
+    rule:
+        name:
+            target
+        input:
+            GRAPH.results,
+        localrule: True

@@ -5,6 +5,8 @@ rule host:
     output:
         # The wildcards make the job's comment, by which it is found in Slurm's queue.
         touch(f"{RUN.notes.folder.parent.as_posix()}/{{invocation}}/hosts/{{host}}"),
+    log:
+        f"{RUN.notes.folder.parent.as_posix()}/{{invocation}}/hosts/{{host}}.log",
     resources:
         nodes_at_once=1,
         slurm_partition=RUN.resource("slurm_partition"),
@@ -16,6 +18,6 @@ rule host:
         cpus_per_task=-1,  # and all its CPUs:
         mpi=0,  # this key keeps the job out of an `srun` step, which would confine it
     params:
-        command=RUN.command("host"),
+        command=GRAPH.command("host"),
     shell:
-        "{params.command:q} {wildcards.host:q}"
+        "{params.command:q} {log:q}"

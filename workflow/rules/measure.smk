@@ -1,29 +1,71 @@
-# Jobs are chained by markers, so none overlaps another. Evidence is never a declared output:
-# Snakemake would delete it after a failure, or take it as a reason to measure nothing.
-
-
-rule start:
-    """Survey the host, and make the run's folder."""
+checkpoint start:
+    """Survey the host, and make the run's folder. Only then are its GPUs known."""
+    input:
+        GRAPH.nothing,
     output:
-        touch(RUN.marker("start")),
+        touch(GRAPH.started),
+    log:
+        GRAPH.start_log,
     localrule: True
     params:
-        command=RUN.command("start"),
+        command=GRAPH.command("start"),
     shell:
-        "{params.command:q}"
+        "{params.command:q} {log:q}"
 
 
-for earlier, stage in zip(["start", *RUN.stages], RUN.stages):
+# One job for a stage, since GPUs that work together must start together. It leaves drafts.
+for stage in RUN.stages:
 
     rule:
         name:
-            stage
+            GRAPH.rule_name(stage)
         input:
-            RUN.marker(earlier),
+            GRAPH.before(stage),
         output:
-            touch(RUN.marker(stage)),
+            temp(touch(GRAPH.done(stage))),
+        log:
+            GRAPH.path(f"logs/{stage}.stage.log"),
         localrule: True
         params:
-            command=RUN.command(stage),
+            command=GRAPH.command(stage),
         shell:
-            "{params.command:q}"
+            "{params.command:q} {log:q}"
+
+
+rule evidence:
+    """File one GPU's finished record of a stage, and its log."""
+    input:
+        GRAPH.its_stage,
+    output:
+        GRAPH.path(GRAPH.evidence_folder + "/gpu{gpu}/{stage}.json"),
+    log:
+        GRAPH.path("logs/gpu{gpu}-{stage}.log"),
+    wildcard_constraints:
+        gpu=r"\d+",
+        stage=GRAPH.any_stage,
+    localrule: True
+    threads: 0
+    params:
+        record=GRAPH.draft("output"),
+        log=GRAPH.draft("log"),
+    shell:
+        "cp -- {params.record:q} {output:q} && cp -- {params.log:q} {log:q}"
+
+
+rule host_evidence:
+    """The same for a stage of the whole host."""
+    input:
+        GRAPH.its_stage,
+    output:
+        GRAPH.path(GRAPH.evidence_folder + "/{stage}.json"),
+    log:
+        GRAPH.path("logs/{stage}.log"),
+    wildcard_constraints:
+        stage=GRAPH.any_stage,
+    localrule: True
+    threads: 0
+    params:
+        record=GRAPH.draft("output"),
+        log=GRAPH.draft("log"),
+    shell:
+        "cp -- {params.record:q} {output:q} && cp -- {params.log:q} {log:q}"

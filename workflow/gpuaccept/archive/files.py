@@ -15,7 +15,7 @@ from pydantic_core import from_json
 from gpuaccept import __version__
 from gpuaccept.model.documents import decode, read_bytes, validate
 from gpuaccept.model.errors import UsageError
-from gpuaccept.model.record import FORMAT
+from gpuaccept.model.record import FORMAT, Reading
 from gpuaccept.model.units import MIB, show_bytes
 
 MAX_RECORD_BYTES = 512 * MIB
@@ -103,7 +103,7 @@ def read_record(kind: type[M], path: Path) -> M:
     return validate(kind, read_json(path), str(path))
 
 
-def read_optional(kind: type[M], path: Path) -> M | None:
+def read_optional(kind: type[M], path: Path, reading: Reading | None = None) -> M | None:
     """A record whose file holds `null` where there is none."""
     data = read_json(path)
-    return None if data is None else validate(kind, data, str(path))
+    return None if data is None else validate(kind, data, str(path), reading)

@@ -3,11 +3,13 @@
 import math
 import os
 import re
+import shutil
 from collections.abc import Collection
 from pathlib import Path
 
 from gpuaccept.archive import layout
 from gpuaccept.archive.files import (
+    M,
     NewerFormatError,
     read_json,
     read_optional,
@@ -15,7 +17,8 @@ from gpuaccept.archive.files import (
     write_atomic,
     write_record,
 )
-from gpuaccept.archive.seal import is_sealed, verify
+from gpuaccept.archive.seal import is_sealed, list_files, verify
+from gpuaccept.archive.stored_settings import load_settings, named_metrics
 from gpuaccept.archive.zips import open_zip
 from gpuaccept.model.bundle import TEMPLATES
 from gpuaccept.model.errors import UsageError, suggest
@@ -23,6 +26,7 @@ from gpuaccept.model.evidence import Evidence
 from gpuaccept.model.inventory import Problem
 from gpuaccept.model.limits import Baseline
 from gpuaccept.model.order import OrderInForce
+from gpuaccept.model.record import Reading
 from gpuaccept.model.run import Criteria, Run, RunInfo
 from gpuaccept.model.settings import Settings
 from gpuaccept.model.verdict import Verdict
@@ -114,6 +118,10 @@ def _readme(info: RunInfo) -> str:
 
 def _write_run(folder: Path, run: Run) -> None:
     write_record(folder / layout.SETTINGS, run.settings)
+    write_atomic(
+        folder / layout.STAGES,
+        run.settings.catalogue.model_dump_json(indent=1, exclude_none=True) + "\n",
+    )
     write_record(folder / layout.LIMITS, run.criteria.baseline)
     write_record(folder / layout.ORDER, run.criteria.order)
     write_record(folder / layout.WAIVERS, Waivers(waivers=run.criteria.waivers))
@@ -153,22 +161,23 @@ def load_verdict(folder: Path) -> Verdict:
 
 
 def load_run(folder: Path, with_evidence: bool = True, stages: Collection[str] = ()) -> Run:
-    """The seal is not checked here. A fleet run comes with the evidence of all its hosts.
+    """A run as it is stored, without checking its seal. A fleet has all its hosts' evidence.
 
     With `stages`, only their evidence is read.
     """
+    info, (settings, _) = load_info(folder), load_settings(folder)
     run = Run(
-        info=load_info(folder),
-        settings=read_record(Settings, folder / layout.SETTINGS),
+        info=info,
+        settings=settings,
         criteria=Criteria(
-            baseline=read_optional(Baseline, folder / layout.LIMITS),
-            order=read_optional(OrderInForce, folder / layout.ORDER),
+            baseline=_with_limits(Baseline, folder / layout.LIMITS, settings),
+            order=_with_limits(OrderInForce, folder / layout.ORDER, settings),
             waivers=read_record(Waivers, folder / layout.WAIVERS).waivers,
         ),
     )
     for root in (folder, *layout.host_runs(folder)) if with_evidence else ():
-        for path in sorted((root / layout.EVIDENCE).rglob("*.json")):
-            place = _EVIDENCE_NAME.fullmatch(path.relative_to(root).as_posix())
+        for name, path in sorted(_evidence_files(root).items()):
+            place = _EVIDENCE_NAME.fullmatch(name)
             if not place or (stages and path.stem not in stages):
                 continue
             try:
@@ -181,6 +190,32 @@ def load_run(folder: Path, with_evidence: bool = True, stages: Collection[str] =
     return run
 
 
+def _with_limits(kind: type[M], path: Path, settings: Settings) -> M | None:
+    """Its keys are read strictly: a term that we passed over could be the one that fails."""
+    reading = Reading(settings.catalogue, tolerated=named_metrics(read_json(path)))
+    return read_optional(kind, path, reading)
+
+
+def _evidence_files(folder: Path) -> dict[str, Path]:
+    """By where each belongs. In a run that did not finish, some may still be drafts."""
+    roots = (folder,) if is_sealed(folder) else (folder, folder / layout.DRAFTS)
+    return {
+        path.relative_to(root).as_posix(): path
+        for root in roots
+        for path in (root / layout.EVIDENCE).rglob("*.json")
+    }
+
+
+def file_drafts(folder: Path) -> None:
+    """Move the stages' records and logs to their places, over any copy that the workflow made."""
+    drafts = _unsealed(folder) / layout.DRAFTS
+    for name in list_files(drafts):
+        if name.partition("/")[0] in (layout.EVIDENCE, layout.LOGS) and not name.endswith(".tmp"):
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (drafts / name).replace(folder / name)
+    shutil.rmtree(drafts, ignore_errors=True)
+
+
 def _read_evidence(path: Path, host: str, gpu: str | None, stage: str) -> Evidence:
     evidence = read_record(Evidence, path)
     index = int(gpu) if gpu else None
@@ -189,7 +224,8 @@ def _read_evidence(path: Path, host: str, gpu: str | None, stage: str) -> Eviden
     for found in evidence.measurements:
         if not all(map(math.isfinite, [found.value or 0, *found.samples])):
             raise UsageError(f"{path}: {found.metric} is not a finite number")
-    evidence.host, evidence.gpu = host, index
+    evidence.move_to(host)
+    evidence.gpu = index
     return evidence
 
 

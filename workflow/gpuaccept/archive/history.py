@@ -10,6 +10,7 @@ from gpuaccept.archive.folder import find_run, list_runs, load_info, load_run
 from gpuaccept.archive.seal import is_sealed
 from gpuaccept.model.errors import UsageError
 from gpuaccept.model.hostnames import in_host_set
+from gpuaccept.model.parts import goes_by
 from gpuaccept.model.record import Record
 from gpuaccept.model.run import Origin, Parent
 from gpuaccept.model.settings import LAST, LAST_DRIVER
@@ -84,9 +85,8 @@ def select(entries: list[Entry], hosts: str | None, serial: str | None) -> list[
     """The runs of some hosts, or of one card by serial or UUID. A fleet keeps those hosts only."""
 
     def wanted(host: HostVerdict) -> bool:
-        names = {name.lower() for gpu in host.gpus for name in (gpu.serial, gpu.uuid) if name}
-        word = (serial or "").strip().lower()
-        return in_host_set(host.name, hosts) and (not word or bool({word, f"gpu-{word}"} & names))
+        has_it = not (serial or "").strip() or any(goes_by(gpu, serial or "") for gpu in host.gpus)
+        return in_host_set(host.name, hosts) and has_it
 
     if not hosts and not serial:
         return entries

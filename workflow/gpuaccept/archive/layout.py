@@ -4,6 +4,7 @@ from pathlib import Path
 
 INFO = "run.json"
 SETTINGS = "settings.json"
+STAGES = "stages.json"
 LIMITS = "limits.json"
 ORDER = "order.json"
 WAIVERS = "waivers.json"
@@ -12,6 +13,8 @@ VERDICT = "verdict.json"
 REPORT = "report.html"
 EVIDENCE = "evidence"
 LOGS = "logs"
+ATTACHMENTS = "attachments"
+DRAFTS = "drafts"  # until the run is sealed: what stages wrote, laid out as in the run itself
 PREVIOUS = "previous"  # a copy of what the run is compared with
 HOSTS = "hosts"  # a fleet's sealed runs, one for each host
 EARLIER = "earlier"  # a fleet's runs that a later one of the same host has replaced

@@ -1,49 +1,5 @@
 """The `gpuaccept` command. Commands import what they need when they run, so help is quick."""
 
-import sys
-from typing import Annotated
+from gpuaccept.cli.program import app, main
 
-import typer
-
-from gpuaccept import __version__
-from gpuaccept.cli import archive, fleet, imports, runs
-from gpuaccept.model.errors import EXIT_USAGE, UsageError
-from gpuaccept.pipeline.progress import complain
-
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-    epilog="Exit status: 0 accept, 2 bad usage or input, 3 reject, 4 incomplete, 1 a bug.",
-)
-app.command()(runs.run)
-app.command()(runs.judge)
-app.command()(fleet.merge)
-app.command("import")(imports.import_logs)
-for command in (archive.compare, archive.baseline, archive.verify, archive.export, archive.history):
-    app.command()(command)
-
-
-def _show_version(asked: bool) -> None:
-    if asked:
-        print(f"gpuaccept {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", help="Print the version.", callback=_show_version)
-    ] = False,
-) -> None:
-    """Acceptance tests for NVIDIA GPU machines: measure, judge, report, seal."""
-
-
-def main() -> None:
-    try:
-        app(prog_name="gpuaccept")
-    except (UsageError, OSError) as error:
-        complain(error)
-        sys.exit(EXIT_USAGE)
+__all__ = ["app", "main"]

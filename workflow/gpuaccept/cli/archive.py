@@ -10,16 +10,17 @@ import typer
 from gpuaccept.cli.options import JUDGING, with_settings
 from gpuaccept.cli.runs import RunArgument, judge_again
 from gpuaccept.model.errors import EXIT_STATUS, UsageError
-from gpuaccept.model.settings import Given, anchor, make_settings
+from gpuaccept.model.settings import UserConfig, where_runs_are
 from gpuaccept.model.units import counted
+from gpuaccept.model.user_config import anchor
 from gpuaccept.pipeline.progress import say
 
 
-def _results(given: Given) -> Path:
-    return Path(make_settings(given).results)
+def _results(given: UserConfig) -> Path:
+    return Path(where_runs_are(given).results)
 
 
-def _find(ref: str, given: Given) -> Path:
+def _find(ref: str, given: UserConfig) -> Path:
     from gpuaccept.archive.folder import find_run
 
     return find_run(ref, _results(given))
@@ -44,7 +45,7 @@ def compare(
         str, typer.Argument(metavar="OLD", help="The earlier run, or last, or last-driver.")
     ],
     new: Annotated[str, typer.Argument(metavar="NEW", help="The run to judge against it.")],
-    given: Given,
+    given: UserConfig,
 ) -> None:
     """Judge NEW against OLD, card by card, into a new run."""
     if not old or not new:
@@ -58,19 +59,19 @@ def baseline(
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="FILE", help="The YAML to write, or -.")
     ],
-    given: Given,
+    given: UserConfig,
 ) -> None:
     """Learn limits for each GPU model from accepted runs."""
     from gpuaccept.judge.baseline import baseline_text
-    from gpuaccept.pipeline.sealed.learning import learn_baseline
-    from gpuaccept.pipeline.sealed.output import output_file
+    from gpuaccept.pipeline.finished.learning import learn_baseline
+    from gpuaccept.pipeline.finished.output import output_file
 
     learnt, left_out = learn_baseline(_find(ref, given) for ref in runs)
     with output_file(output) as file:
         file.write(baseline_text(learnt).encode())
     for line in left_out:
         say(f"Left out {line}")
-    models = ", ".join(dict.fromkeys(str(limit.model) for limit in learnt.limits))
+    models = ", ".join(dict.fromkeys(limit.model or limit.metric for limit in learnt.limits))
     limits = counted(len(learnt.limits), "limit")
     say(f"Wrote {output}: {limits} for {models}, from {learnt.origin} runs")
 
@@ -78,14 +79,14 @@ def baseline(
 @with_settings("results")
 def verify(
     run: RunArgument,
-    given: Given,
+    given: UserConfig,
     allowed_signers: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Require a signature by one of these SSH keys."),
     ] = None,
 ) -> None:
     """Check a run against its seal. Exit status 3 means that it was altered."""
-    from gpuaccept.pipeline.sealed.verifying import verify_run
+    from gpuaccept.pipeline.finished.verifying import verify_run
 
     intact, lines = verify_run(_find(run, given), allowed_signers)
     for line in lines:
@@ -96,7 +97,7 @@ def verify(
 @with_settings("results")
 def export(
     run: RunArgument,
-    given: Given,
+    given: UserConfig,
     kind: Annotated[
         str | None,
         typer.Option(
@@ -122,8 +123,8 @@ def export(
     paper: Annotated[str, typer.Option(metavar="SIZE", help="For pdf: A4 or Letter.")] = "A4",
 ) -> None:
     """Write a run in another format, outside its sealed folder."""
-    from gpuaccept.pipeline.sealed.exporting import choose_format, export_run
-    from gpuaccept.pipeline.sealed.output import STANDARD_OUTPUT
+    from gpuaccept.pipeline.finished.exporting import choose_format, export_run
+    from gpuaccept.pipeline.finished.output import STANDARD_OUTPUT
 
     kind = choose_format(kind, output, gpu)
     if output and output.is_file() and Path(run).is_file() and output.samefile(run):
@@ -135,7 +136,7 @@ def export(
 
 @with_settings("results")
 def history(
-    given: Given,
+    given: UserConfig,
     host: Annotated[
         str | None, typer.Option(metavar="HOSTS", help="Only these hosts, as in gpu[01-04].")
     ] = None,
@@ -149,7 +150,7 @@ def history(
 ) -> None:
     """List the runs under --results, oldest first."""
     from gpuaccept.archive.history import read_history, select
-    from gpuaccept.pipeline.sealed.output import output_file
+    from gpuaccept.pipeline.finished.output import output_file
     from gpuaccept.report.index import Row, render_index, row
 
     results = _results(given)

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from gpuaccept.cli.options import JUDGING, with_settings
-from gpuaccept.model.settings import Given
+from gpuaccept.model.settings import UserConfig
 
 
 @with_settings(*(key for key in JUDGING if key != "host"))
@@ -13,7 +13,7 @@ def merge(
     runs: Annotated[
         list[str], typer.Argument(metavar="RUN...", help="Hosts' runs, or fleets, or their zips.")
     ],
-    given: Given,
+    given: UserConfig,
 ) -> None:
     """Join hosts' runs into a fleet run, and judge the whole."""
     from gpuaccept.pipeline.finish import finish_run, tell_verdict

@@ -6,13 +6,13 @@ from typing import Annotated
 import typer
 
 from gpuaccept.cli.options import JUDGING, with_settings
-from gpuaccept.model.settings import Given
+from gpuaccept.model.settings import UserConfig
 
 _FILES = typer.Argument(metavar="FILE...", help="One machine's logs; - is standard input.")
 
 
 @with_settings(*(key for key in JUDGING if key not in ("burn", "memory_passes", "hosts")))
-def import_logs(files: Annotated[list[Path], _FILES], given: Given) -> None:
+def import_logs(files: Annotated[list[Path], _FILES], given: UserConfig) -> None:
     """Make a run from the logs of deviceQuery, nvidia-smi, nvbandwidth and others.
 
     It needs no GPU. The verdict is incomplete unless --stages asks only for what the logs hold.

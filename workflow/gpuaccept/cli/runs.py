@@ -1,7 +1,6 @@
 """The commands `run` and `judge`."""
 
 import contextlib
-import logging
 import os
 import tempfile
 from pathlib import Path
@@ -11,7 +10,8 @@ import typer
 
 from gpuaccept.cli.options import FLAGS, JUDGING, with_settings
 from gpuaccept.model.bundle import ROOT
-from gpuaccept.model.settings import Given, anchor, config_text
+from gpuaccept.model.settings import UserConfig
+from gpuaccept.model.user_config import anchor, config_text
 
 _ONE_AT_A_TIME = ["--cores", "1", "--scheduler", "greedy"]  # the default runs a solver for each job
 RunArgument = Annotated[
@@ -20,14 +20,17 @@ RunArgument = Annotated[
 
 
 @with_settings(*FLAGS)
-def run(given: Given) -> None:
+def run(given: UserConfig) -> None:
     """Measure this machine's GPUs, judge them and write a report."""
+    from gpuaccept.orchestration.adapter import run_snakemake
     from gpuaccept.pipeline.plan import make_plan
+    from gpuaccept.stages.environment import note_users_variables
 
+    note_users_variables()
     plan = make_plan(given)
     results, executor, shared = plan.settings.results, _ONE_AT_A_TIME, None
     if plan.is_fleet:
-        from gpuaccept.pipeline.fleet.invocation import executor_for
+        from gpuaccept.orchestration.fleet import executor_for
 
         executor, shared = executor_for(plan)
     # Snakemake works in a folder of its own, so that it needs no writable one of the user's.
@@ -37,24 +40,17 @@ def run(given: Given) -> None:
         config.write_text(config_text(given | {"results": results}), "utf-8")
         os.environ["XDG_CACHE_HOME"] = scratch
         os.environ.pop("SNAKEMAKE_PROFILE", None)  # a site's profile could send jobs elsewhere
-        from snakemake.cli import main as snakemake
-
-        logging.getLogger("snakemake.logging").addFilter(_is_worth_saying)
         where = ["--snakefile", str(ROOT / "Snakefile"), "--directory", scratch]
-        snakemake([*where, *executor, "--configfile", str(config)])
-
-
-def _is_worth_saying(record: logging.LogRecord) -> bool:
-    return not str(record.msg).startswith("Assuming unrestricted shared filesystem")
+        run_snakemake([*where, *executor, "--configfile", str(config)])
 
 
 @with_settings(*JUDGING)
-def judge(earlier: RunArgument, given: Given) -> None:
+def judge(earlier: RunArgument, given: UserConfig) -> None:
     """Judge a run's evidence again, into a new run. It needs no GPU."""
     judge_again(given | anchor({"evidence": earlier}, [Path.cwd()]))
 
 
-def judge_again(given: Given) -> None:
+def judge_again(given: UserConfig) -> None:
     from gpuaccept.pipeline.finish import finish_run, tell_verdict
     from gpuaccept.pipeline.plan import make_plan
     from gpuaccept.pipeline.start import start_run

@@ -318,6 +318,9 @@ class Machine(Protocol):
         """Move to the GPU's NUMA node. False if that is forbidden; None if it is unknown."""
 
     def open(self, index: int) -> Gpu: ...
+    def has_context(self, index: int) -> bool:
+        """Whether this process has opened the GPU."""
+
     def is_exclusive(self, index: int) -> bool:
         """Whether the GPU's compute mode keeps a second process off it."""
 

@@ -11,11 +11,13 @@ import yaml
 from pydantic import JsonValue
 
 from gpuaccept.judge.case import Case
-from gpuaccept.judge.previous import is_telling, speeds
+from gpuaccept.judge.observations import is_sound, observations_of
 from gpuaccept.model.limits import Baseline, Limit
 from gpuaccept.model.metrics import METRICS
+from gpuaccept.model.parts import parts_among
 from gpuaccept.model.regression import SPEEDS, matching, regression
 from gpuaccept.model.run import Run
+from gpuaccept.model.stages import Metric
 from gpuaccept.model.units import counted
 from gpuaccept.model.verdict import ACCEPTED, Verdict
 
@@ -30,44 +32,41 @@ _HEADING = """\
 class Observation:
     """One figure. A run that was judged again repeats its observations, and they count once."""
 
-    model: str
+    model: str  # empty for a host or a part of no known model
     metric: str
     value: float
     cards: tuple[str, ...]
     measured: str  # when
     situation: str  # what makes healthy figures differ: parameters, path and slot
+    declared: Metric | None = None  # where it is not a shipped metric
 
 
 def observations(run: Run, verdict: Verdict) -> Iterator[Observation]:
     """The headline speeds of the accepted hosts, but for those that needed a waiver."""
     accepted = {host.name for host in verdict.hosts if host.verdict in ACCEPTED}
-    waived = {
-        (check.host, ".".join(check.id.split(".")[:2]), tuple(check.gpus))
-        for check in verdict.checks
-        if check.status == "waived"
-    }
+    waived = {(c.host, c.metric, c.about) for c in verdict.checks if c.status == "waived"}
     for host in (host for host in Case(run).hosts if host.name in accepted):
-        for (metric, indices), figure in speeds(host).items():
-            gpus = figure.gpus
-            models = {gpu.model_name for gpu in gpus}
-            model = models.pop() if len(models) == 1 else None
-            excused = (host.name, metric, indices) in waived
-            if not model or not figure.value or not is_telling(figure) or excused:
+        for (metric, about), figure in observations_of(host).items():
+            gpus, model, value = figure.gpus, figure.model_name, figure.value or 0
+            excused = (host.name, metric, about) in waived
+            if (gpus and not model) or value <= 0 or not is_sound(figure) or excused:
                 continue
-            found = figure.measurement
             slot = gpus[0].device.slot_link if figure.metric.ceiling == "pcie" else None
+            cards = [gpu.device.uuid or f"{host.name}/{gpu.index}" for gpu in gpus]
+            parts = [p.serial or f"{host.name}/{p.name}" for p in parts_among(figure.subjects)]
             yield Observation(
-                model,
+                model or "",
                 metric,
-                figure.value,
-                cards=tuple(gpu.device.uuid or f"{host.name}/{gpu.index}" for gpu in gpus),
+                value,
+                cards=tuple(parts or cards or [host.name]),
                 measured=run.info.started.isoformat(),
-                situation=str((sorted(found.parameters.items()), figure.path, slot)),
+                situation=str((sorted(figure.measurement.parameters.items()), figure.path, slot)),
+                declared=None if metric in METRICS else figure.metric,
             )
 
 
 def _figure(value: float, unit: str) -> str:
-    return f"{float(f'{value:.4g}'):g} {unit}"
+    return f"{float(f'{value:.4g}'):g} {unit}".strip()
 
 
 def _limit(model: str, metric: str, seen: Sequence[Observation]) -> Limit | None:
@@ -77,6 +76,9 @@ def _limit(model: str, metric: str, seen: Sequence[Observation]) -> Limit | None
     spread = _MAD_TO_DEVIATION * statistics.median(abs(value / middle - 1) for value in values)
     floor, limit = regression().allowed_drop(metric)
     between = matching(rules.between_cards, metric)[-1]
+    declared = seen[0].declared or METRICS[metric]
+    if len({(each.declared or declared).unit for each in seen}) > 1:
+        return None
     situations = defaultdict(list)
     for each in seen:
         situations[each.situation].append(each.value)
@@ -86,17 +88,19 @@ def _limit(model: str, metric: str, seen: Sequence[Observation]) -> Limit | None
     warning = min(max(floor + between, rules.warn_deviations * spread), rules.widest)
     failing = min(max(limit + between, rules.fail_deviations * spread), rules.widest)
     cards = {card for each in seen for card in each.cards}
-    note = f"median of {counted(len(values), 'figure')} from {counted(len(cards), 'card')}"
+    noun = "part" if declared.scope == "part" else "card"
+    note = f"median of {counted(len(values), 'figure')} from {counted(len(cards), noun)}"
     if outliers := sum(abs(value / middle - 1) > warning for value in values):
         note += f", {counted(outliers, 'outlier')} among them"
-    unit = METRICS[metric].unit
+    unit, (side, sign) = declared.unit, ("below", -1) if declared.higher_is_better else ("above", 1)
     return Limit.model_validate(
         {
             "metric": metric,
-            "model": model,
+            "stage": seen[0].declared and declared.stage,
+            "model": model or None,
             "expected": _figure(middle, unit),
             "tolerance": f"{math.ceil(round(failing * 100, 6))}%",
-            "warn_below": _figure(middle * (1 - warning), unit),
+            f"warn_{side}": _figure(middle * (1 + sign * warning), unit),
             "note": note,
         }
     )
@@ -106,14 +110,15 @@ def learn(seen: set[Observation], origin: str, provenance: dict[str, JsonValue])
     """Medians and their absolute deviations, which fewer than half of the figures cannot move."""
     groups = defaultdict(list)
     for each in seen:
-        groups[each.model, SPEEDS.index(each.metric)].append(each)
+        place = SPEEDS.index(each.metric) if each.metric in SPEEDS else len(SPEEDS)
+        groups[each.model, place, each.metric].append(each)
     limits: list[Limit] = []
     left_out: list[JsonValue] = []
-    for (model, place), group in sorted(groups.items()):
-        if limit := _limit(model, SPEEDS[place], group):
+    for (model, _, metric), group in sorted(groups.items()):
+        if limit := _limit(model, metric, group):
             limits.append(limit)
         else:
-            left_out.append(f"{SPEEDS[place]} of the {model} differs by path, slot or size")
+            left_out.append(f"{metric} of the {model or 'host'} differs by path, slot or size")
     extra: dict[str, JsonValue] = {"metrics_left_out": left_out} if left_out else {}
     return Baseline(origin=origin, provenance=provenance | extra, limits=limits)
 
@@ -121,8 +126,19 @@ def learn(seen: set[Observation], origin: str, provenance: dict[str, JsonValue])
 def baseline_text(baseline: Baseline) -> str:
     """YAML with a line for each limit."""
     data = baseline.model_dump(mode="json", exclude_none=True)
-    order = ("metric", "model", "expected", "tolerance", "warn_below", "note")
-    data["limits"] = [{key: limit[key] for key in order} for limit in data["limits"]]
+    order = (
+        "metric",
+        "stage",
+        "model",
+        "expected",
+        "tolerance",
+        "warn_below",
+        "warn_above",
+        "note",
+    )
+    data["limits"] = [
+        {key: limit[key] for key in order if key in limit} for limit in data["limits"]
+    ]
     body = yaml.safe_dump(
         data, sort_keys=False, default_flow_style=None, allow_unicode=True, width=math.inf
     )

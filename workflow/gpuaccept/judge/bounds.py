@@ -125,7 +125,7 @@ def _stated(figure: Figure, bounds: Bounds, whose: str) -> dict[str, tuple[float
     for key in BOUNDS:
         if (text := getattr(bounds, key)) is None:
             continue
-        amount, is_share = _read_bound(text, figure.metric.unit)
+        amount, is_share = _read_bound(text, figure.metric.unit, True)
         if not is_share:
             found[key] = (amount, f"{text}{whose}")
         elif figure.ceiling:
@@ -138,17 +138,27 @@ def _written_offers(figure: Figure, written: Iterable[WrittenLimit]) -> Iterator
         limit = entry.limit
         if limit.metric != figure.metric.name or not _covers(limit.model, figure):
             continue
-        offer = Offer(entry.source)
-        if limit.expected and (expected := _read_quantity(limit.expected, figure.metric.unit)):
-            margins = Margins.model_construct(fail=limit.tolerance)
-            offer.expected = expected
-            offer.bounds = _near(figure, expected, margins, f"the {entry.source}'s")
-        offer.bounds |= _stated(figure, limit, f", as the {entry.source} says")
+        try:
+            offer = _offer(figure, entry)
+        except ValueError:  # written for a site's metric in another unit, and told as unused
+            continue
         entry.applied |= bool(offer.bounds) and not figure.measurement.skipped
         yield offer
 
 
+def _offer(figure: Figure, entry: WrittenLimit) -> Offer:
+    offer, limit = Offer(entry.source), entry.limit
+    if limit.expected and (expected := _read_quantity(limit.expected, figure.metric.unit)):
+        margins = Margins.model_construct(fail=limit.tolerance)
+        offer.expected = expected
+        offer.bounds = _near(figure, expected, margins, f"the {entry.source}'s")
+    offer.bounds |= _stated(figure, limit, f", as the {entry.source} says")
+    return offer
+
+
 def _covers(model: str | None, figure: Figure) -> bool:
+    if model and figure.metric.scope == "part":
+        return model.lower() == (figure.model_name or "").lower()
     return model is None or (
         bool(figure.gpus) and all(is_model(model, g.model, g.device.name) for g in figure.gpus)
     )

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Unpack
 
 from gpuaccept.judge.recognition import identify, is_model
 from gpuaccept.judge.rules import rules
@@ -13,18 +13,16 @@ from gpuaccept.model.evidence import Evidence, Measurement
 from gpuaccept.model.health import Health, Sample
 from gpuaccept.model.hostnames import in_host_set
 from gpuaccept.model.inventory import IDENTITY, Card, Device, Host, Problem
-from gpuaccept.model.metrics import HOST_STAGES, INVENTORY, STAGES
+from gpuaccept.model.metrics import INVENTORY, METRICS, QUERY
 from gpuaccept.model.order import OrderLine
 from gpuaccept.model.run import Run
-from gpuaccept.model.verdict import Check, Status
-
-SHARED_STAGES = ("p2p", *HOST_STAGES)
-"""Those that use several GPUs, so that one GPU's trouble can stop another's."""
+from gpuaccept.model.stages import Catalogue, shipped_catalogue
+from gpuaccept.model.verdict import Check, CheckFields, Status
 
 
 def is_pair(stage: str | None, gpus: Sequence[int]) -> bool:
-    """Whether a result is of the path between two GPUs: in `p2p`, or in the burn's ring."""
-    return stage in ("p2p", "burn") and len(gpus) == 2
+    """Whether a result is of the path between two GPUs."""
+    return len(gpus) == 2 and shipped_catalogue().spec(stage).has_pairs
 
 
 @dataclass(eq=False)
@@ -39,7 +37,7 @@ class GpuCase:
 
     @cached_property
     def queried(self) -> Device | None:
-        return self.stages["query"].device if "query" in self.stages else None
+        return self.stages[QUERY].device if QUERY in self.stages else None
 
     @cached_property
     def device(self) -> Device:
@@ -77,11 +75,21 @@ class GpuCase:
         found = self.stages[stage].measurements if stage in self.stages else []
         return next((each for each in found if each.metric == metric), None)
 
+    def figure(self, metric: str) -> Measurement | None:
+        return self.measurement(METRICS[metric].stage, metric) if metric in METRICS else None
+
+    def samples_around(self, *metrics: str) -> list[Sample]:
+        """Those of the stages that give these metrics."""
+        return self.samples(*(METRICS[name].stage if name in METRICS else name for name in metrics))
+
     def finished(self, stage: str) -> bool:
         return stage in self.stages and self.stages[stage].outcome == "ok"
 
-    def check(self, id: str, status: Status, title: str, message: str, **more: Any) -> Check:
-        return self.host.check(id, status, title, message, gpus=[self.index], **more)
+    def check(
+        self, id: str, status: Status, title: str, message: str, **more: Unpack[CheckFields]
+    ) -> Check:
+        more["gpus"] = [self.index]
+        return self.host.check(id, status, title, message, **more)
 
 
 @dataclass(eq=False)
@@ -95,6 +103,7 @@ class HostCase:
     cards: list[Card] = field(default_factory=list)
     left_out: list[Card] = field(default_factory=list)  # by `gpus`, or by the order
     gpus: dict[int, GpuCase] = field(default_factory=dict)
+    catalogue: Catalogue = field(default_factory=shipped_catalogue, repr=False)
 
     @property
     def all_cards(self) -> list[Card]:
@@ -120,7 +129,10 @@ class HostCase:
         """Evidence that is judged again may involve GPUs that are now left out."""
         return not self.left_out or {card.index for card in self.left_out}.isdisjoint(gpus)
 
-    def check(self, id: str, status: Status, title: str, message: str, **more: Any) -> Check:
+    def check(
+        self, id: str, status: Status, title: str, message: str, **more: Unpack[CheckFields]
+    ) -> Check:
+        more["is_pair"] = is_pair(more.get("stage"), more.get("gpus", ()))
         return Check(id=id, status=status, host=self.name, title=title, message=message, **more)
 
 
@@ -131,10 +143,14 @@ class Case:
     run: Run
     previous: Run | None = None
 
+    @property
+    def catalogue(self) -> Catalogue:
+        return self.run.settings.catalogue
+
     @cached_property
     def hosts(self) -> list[HostCase]:
         by_host: dict[str, list[Evidence]] = defaultdict(list)
-        order = {stage: number for number, stage in enumerate(STAGES)}
+        order = {stage: number for number, stage in enumerate(self.catalogue.stages)}
         for evidence in sorted(
             self.run.evidence, key=lambda e: (order.get(e.stage, -1), e.gpu or 0)
         ):
@@ -152,7 +168,7 @@ class Case:
 
 
 def _arrange(name: str, artifacts: list[Evidence], run: Run) -> HostCase:
-    host = HostCase(name, evidence=artifacts)
+    host = HostCase(name, evidence=artifacts, catalogue=run.settings.catalogue)
     host.inventory = survey.inventory if (survey := host.stage(INVENTORY)) else None
     measured = {evidence.gpu for evidence in artifacts if evidence.gpu is not None}
     cards = host.inventory.cards if host.inventory else []
@@ -174,11 +190,20 @@ def _arrange(name: str, artifacts: list[Evidence], run: Run) -> HostCase:
             host.gpus[evidence.gpu].stages[evidence.stage] = evidence
         for index in evidence.health.keys() & host.gpus.keys():
             host.gpus[index].watched.append((evidence, evidence.health[index]))
-    host.evidence = [e for e in artifacts if host.in_scope(e.health if e.gpu is None else [e.gpu])]
+    host.evidence = [e for e in artifacts if host.in_scope(_depends_on(e, host))]
     host.evidence += [
-        _set_aside(e) for e in artifacts if e.gpu is None and not host.in_scope(e.health)
+        _set_aside(e)
+        for e in artifacts
+        if e.gpu is None and not host.in_scope(_depends_on(e, host))
     ]
     return host
+
+
+def _depends_on(evidence: Evidence, host: HostCase) -> list[int]:
+    """The GPUs that it is about. A stage that needs none still counts when some are left out."""
+    if evidence.gpu is not None:
+        return [evidence.gpu]
+    return list(evidence.health) if host.catalogue.spec(evidence.stage).least_gpus else []
 
 
 def _set_aside(evidence: Evidence) -> Evidence:

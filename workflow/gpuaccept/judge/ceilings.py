@@ -34,7 +34,9 @@ def _memory(gpu: GpuCase) -> Ceiling | None:
     clock, bits = device.memory_clock_mhz, device.memory_bus_bits
     if clock and bits and not (device.integrated and rated):
         per_mhz = 2 * bits / 8e3
-        fastest = max([clock, *(s.memory_clock_mhz or 0 for s in gpu.samples("bandwidth"))])
+        fastest = max(
+            [clock, *(s.memory_clock_mhz or 0 for s in gpu.samples_around("memory.read"))]
+        )
         utmost = max(per_mhz * fastest, rated or 0)
         return Ceiling(per_mhz * clock, utmost, f"{bits} bits at {clock:.0f} MHz")
     return Ceiling(rated, rated, "the data sheet") if rated else None
@@ -78,12 +80,12 @@ def _working_clock(gpu: GpuCase, rated: float, metric: str, follow_cap: bool) ->
     """Cards boost past their rated clock, and a healthy power cap holds them below it."""
     capped = [
         sample.sm_clock_mhz
-        for sample in gpu.samples("compute")
+        for sample in gpu.samples_around(metric)
         if sample.phase == metric and sample.sm_clock_mhz and sample.reasons == ["power_cap"]
     ]
     if follow_cap and capped:
         return min(capped)  # samples lag behind a falling clock
-    figure = gpu.measurement("compute", metric)
+    figure = gpu.figure(metric)
     sampled = figure.context.get("sm_clock_mhz") if figure else None
     return sampled if isinstance(sampled, int | float) and sampled > rated else rated
 
@@ -95,7 +97,7 @@ def _arithmetic(
     if not (rated and sms and per_clock):
         return None
     clock = _working_clock(gpu, rated, metric, follow_cap)
-    clocks = (sample.sm_clock_mhz or 0 for sample in gpu.samples("compute"))
+    clocks = (sample.sm_clock_mhz or 0 for sample in gpu.samples_around(metric))
     top = max(rated, clock, gpu.device.max_sm_clock_mhz or 0, *clocks)
     basis = f"{sms} SMs at {clock:.0f} MHz, {per_clock:g} FLOPs a clock each"
     return Ceiling(sms * per_clock * clock / 1e6, sms * generous * top / 1e6, basis)

@@ -1,18 +1,19 @@
 """The figures that take limits, each with its ceiling and the rule that fits its situation."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Unpack
 
 from gpuaccept.judge.case import GpuCase, HostCase, busy_reason
 from gpuaccept.judge.ceilings import Ceiling, ceiling_of
 from gpuaccept.judge.links import NVLINK_PATHS, peer_copies
 from gpuaccept.judge.rules import FigureRule, Situation, rules
 from gpuaccept.model.evidence import Evidence, Measurement
-from gpuaccept.model.metrics import JUDGED_METRICS, Metric
-from gpuaccept.model.verdict import Check, Status
+from gpuaccept.model.metrics import Metric
+from gpuaccept.model.parts import Subject, name_parts, parts_among, places
+from gpuaccept.model.verdict import Check, CheckFields, Status
 
 SITUATIONS: dict[Situation, str] = {
     "nvswitch": "The GPUs are joined by NVSwitch",
@@ -39,9 +40,27 @@ class Figure:
         own = self.evidence.gpu
         return self.measurement.gpus or ([] if own is None else [own])
 
+    @property
+    def subjects(self) -> list[Subject]:
+        return self.measurement.subjects
+
+    @cached_property
+    def about(self) -> tuple[object, ...]:
+        """As `Check.about`."""
+        return *self.indices, *places(self.subjects)
+
     @cached_property
     def gpus(self) -> list[GpuCase]:
-        return [self.host.gpus[index] for index in self.indices if index in self.host.gpus]
+        """Those that were measured; for a figure of the host, those that it was measured with."""
+        used = self.indices or (self.evidence.health if self.metric.scope == "host" else ())
+        return [self.host.gpus[index] for index in used if index in self.host.gpus]
+
+    @property
+    def model_name(self) -> str | None:
+        """Of its parts, or else of its GPUs, if they are all of one."""
+        names = {part.model for part in parts_among(self.subjects)}
+        names = names or {gpu.model_name for gpu in self.gpus}
+        return names.pop() if len(names) == 1 else None
 
     @cached_property
     def path(self) -> str | None:
@@ -65,7 +84,7 @@ class Figure:
 
     @cached_property
     def rule(self) -> FigureRule:
-        return rules().figure(self.metric.name).given(self._situations())
+        return rules().figure_of(self.metric).given(self._situations())
 
     def _situations(self) -> set[Situation]:
         context, path = self.measurement.context, self.path
@@ -88,7 +107,7 @@ class Figure:
 
     @property
     def busy(self) -> str | None:
-        return busy_reason(self.evidence, self.indices)
+        return busy_reason(self.evidence, self.indices or self.evidence.health)
 
     @property
     def value(self) -> float | None:
@@ -100,34 +119,54 @@ class Figure:
     @property
     def is_implausible(self) -> bool:
         utmost = self.ceiling.utmost if self.ceiling else None
-        utmost = 100 if self.metric.unit == "%" else utmost
+        utmost = 100 if self.metric.unit == "%" and not self.metric.any_value else utmost
         return bool(utmost and self.value and self.value > utmost * rules().implausible_above)
 
     @property
-    def label(self) -> str:
-        """The metric's title, with the direction if it is a pair's."""
-        if self.metric.scope == "pair" and len(self.indices) == 2:
-            return f"{self.metric.title} from GPU {self.indices[0]} to GPU {self.indices[1]}"
-        return self.metric.title
-
-    def check(self, status: Status, message: str, suffix: str = "", **more: Any) -> Check:
-        """A missed speed limit says nothing of a GPU that another process had open."""
-        more.setdefault("cause", self.rule.cause)
-        if status in ("fail", "warn") and self.busy:
-            status, more["cause"] = "error", "busy"
-            message = f"{message} It is not judged, because {self.busy}."
-        title = more.pop("title", self.metric.title)
-        return self.host.check(
-            self.metric.name + suffix,
-            status,
-            title,
-            message,
-            gpus=self.indices,
-            stage=self.evidence.stage,
-            value=self.value,
-            unit=self.metric.unit,
-            **more,
+    def is_possible(self) -> bool:
+        """Whether it is a number that the hardware could have given."""
+        value = self.value
+        return (
+            value is not None and (value > 0 or self.metric.any_value) and not self.is_implausible
         )
+
+    @property
+    def label(self) -> str:
+        return label_of(self.metric, self.indices, self.subjects)
+
+    def check(
+        self,
+        status: Status,
+        message: str,
+        suffix: str = "",
+        title: str = "",
+        **more: Unpack[CheckFields],
+    ) -> Check:
+        """A check of this figure. A missed limit says nothing of a GPU that another had open."""
+        fields: CheckFields = {
+            "gpus": self.indices,
+            "subjects": self.subjects,
+            "stage": self.evidence.stage,
+            "kind": "figure",
+            "metric": self.metric.name,
+            "against": "itself" if suffix else None,
+            "value": self.value,
+            "unit": self.metric.unit,
+            "cause": self.rule.cause,
+        }
+        fields |= more
+        if status in ("fail", "warn") and self.busy:
+            status, fields["cause"] = "error", "busy"
+            message = f"{message} It is not judged, because {self.busy}."
+        name, title = self.metric.name + suffix, title or self.metric.title
+        return self.host.check(name, status, title, message, **fields)
+
+
+def label_of(metric: Metric, gpus: Sequence[int], subjects: Sequence[Subject]) -> str:
+    """The metric's title, with a pair's direction or a part's name."""
+    if metric.scope == "pair" and len(gpus) == 2:
+        return f"{metric.title} from GPU {gpus[0]} to GPU {gpus[1]}"
+    return " of ".join(filter(None, (metric.title, name_parts(subjects))))
 
 
 def _has_less_power(gpu: GpuCase) -> bool:
@@ -139,6 +178,6 @@ def _has_less_power(gpu: GpuCase) -> bool:
 def figures_of(host: HostCase) -> Iterator[Figure]:
     for evidence in host.evidence:
         for measurement in evidence.measurements:
-            metric = JUDGED_METRICS.get(measurement.metric)
+            metric = host.catalogue.judged_metrics.get(measurement.metric)
             if metric and host.in_scope(measurement.gpus):
                 yield Figure(host, evidence, measurement, metric)

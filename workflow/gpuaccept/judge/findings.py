@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
-from gpuaccept.judge.case import SHARED_STAGES, Case, is_pair
+from gpuaccept.judge.case import Case
 from gpuaccept.judge.retest import retest_command
 from gpuaccept.judge.rules import causes, known_cause, rules
-from gpuaccept.model.metrics import HOST_STAGES, STAGES
+from gpuaccept.model.parts import Subject, parts_among, places
+from gpuaccept.model.stages import Catalogue, shipped_catalogue
 from gpuaccept.model.verdict import SEVERITY, UNMEASURED, UNTROUBLED, Check, Finding, Status, worst
 from gpuaccept.model.wording import name_gpus
 
@@ -24,6 +25,7 @@ class Group:
     gpus: list[int]
     own: list[int] = field(default_factory=list)
     symptoms: list[int] = field(default_factory=list)
+    subjects: list[Subject] = field(default_factory=list)
 
     @property
     def positions(self) -> list[int]:
@@ -33,11 +35,13 @@ class Group:
         return worst(checks[position].status for position in self.positions)
 
 
-def group_by_cause(checks: list[Check]) -> list[Group]:
-    """Also settles each check's cause and remedy: a symptom takes its root's remedy."""
+def group_by_cause(checks: list[Check], catalogue: Catalogue | None = None) -> list[Group]:
+    """Joins checks by root cause, and settles each one's topic, cause and remedy."""
+    stages = catalogue or shipped_catalogue()
     rank = {name: number for number, name in enumerate(causes())}
     by_host: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
     for position, check in enumerate(checks):
+        check.topic = check.topic or check.stage or "host"
         if check.status in UNTROUBLED:
             check.cause = None
         else:
@@ -52,9 +56,11 @@ def group_by_cause(checks: list[Check]) -> list[Group]:
             unexplained: list[int] = []
             for position in by_cause[cause]:
                 candidates = [r for r in roots if position not in one_way or not r.gpus]
-                root = next((r for r in candidates if _explains(r, checks[position], checks)), None)
+                root = next(
+                    (r for r in candidates if _explains(r, checks[position], checks, stages)), None
+                )
                 (root.symptoms if root else unexplained).append(position)
-            found = _by_blame(cause, host, unexplained, checks)
+            found = _by_blame(cause, host, unexplained, checks, stages)
             roots, groups = roots + found, groups + found
     for group in groups:
         for check in (checks[position] for position in group.positions):
@@ -64,9 +70,7 @@ def group_by_cause(checks: list[Check]) -> list[Group]:
 
 def _one_way(checks: list[Check]) -> set[int]:
     """The positions of slow copies whose reverse is much faster, which no card's fault explains."""
-    pairs = {
-        p: c for p, c in enumerate(checks) if c.unit == "GB/s" and c.stage == "p2p" and c.value
-    }
+    pairs = {p: c for p, c in enumerate(checks) if c.unit == "GB/s" and c.is_pair and c.value}
     rates = {(c.host, c.id, *c.gpus): c.value or 0 for c in pairs.values()}
     return {
         position
@@ -76,44 +80,51 @@ def _one_way(checks: list[Check]) -> set[int]:
     }
 
 
-def _explains(root: Group, check: Check, checks: list[Check]) -> bool:
+def _explains(root: Group, check: Check, checks: list[Check], stages: Catalogue) -> bool:
     symptom = check.cause
     if symptom == "regression":  # what explains a slow figure explains its drop too
-        symptom = rules().figure(check.id.removesuffix(".previous")).cause
+        symptom = rules().figure(check.metric or "").cause
     if symptom not in causes()[root.cause].explains:
         return False
     if check.status == "fail" and all(checks[own].status in UNMEASURED for own in root.own):
         return False  # what could not be measured is no excuse for what was
-    shared = check.stage in SHARED_STAGES or check.cause == "peer_lost"
+    if symptom != "no_evidence" and places(parts_among(check.subjects)) != places(root.subjects):
+        return False
+    shared = stages.spec(check.stage).is_shared or check.cause == "peer_lost"
     shared = shared and check.status in UNMEASURED and len(check.gpus) < 2
-    shared = shared and check.cause != "no_evidence" and not _came_later(root, check, checks)
-    if not root.gpus and (stage := checks[root.own[0]].stage) in HOST_STAGES:
+    shared = shared and symptom != "no_evidence" and not _came_later(root, check, checks, stages)
+    if not root.gpus and not stages.spec(stage := checks[root.own[0]].stage).is_per_gpu:
         return check.stage == stage
     return not root.gpus or not check.gpus or shared or not set(root.gpus).isdisjoint(check.gpus)
 
 
-def _came_later(root: Group, check: Check, checks: list[Check]) -> bool:
+def _came_later(root: Group, check: Check, checks: list[Check], stages: Catalogue) -> bool:
     """Whether the root first showed in a stage after the check's."""
-    so_far = STAGES[: STAGES.index(check.stage or "") + 1]
-    stages = {checks[own].stage for own in root.own} & set(STAGES)
-    return bool(stages) and stages.isdisjoint(so_far)
+    order = {name: place for place, name in enumerate(stages.stages)}
+    showed = [order[name] for own in root.own if (name := checks[own].stage or "") in order]
+    return min(showed, default=-1) > order.get(check.stage or "", len(order))
 
 
-def _by_blame(cause: str, host: str, positions: list[int], checks: list[Check]) -> list[Group]:
+def _by_blame(
+    cause: str, host: str, positions: list[int], checks: list[Check], stages: Catalogue
+) -> list[Group]:
     """Of a bad pair, a GPU that is also bad with other partners is blamed alone. A figure of all
     the GPUs together blames none of them."""
     partners: dict[int, set[int]] = defaultdict(set)
     for check in (checks[position] for position in positions):
-        for gpu in check.gpus if is_pair(check.stage, check.gpus) else ():
+        for gpu in check.gpus if check.is_pair else ():
             partners[gpu] |= set(check.gpus) - {gpu}
     groups: dict[Hashable, Group] = {}
     for position in sorted(positions, key=lambda each: SEVERITY.index(checks[each].status)):
         check = checks[position]
-        gpus = [] if check.stage in HOST_STAGES and len(check.gpus) > 1 else sorted(check.gpus)
-        if is_pair(check.stage, gpus):
+        spec, parts = stages.spec(check.stage), parts_among(check.subjects)
+        gpus = [] if not spec.is_per_gpu and len(check.gpus) > 1 else sorted(check.gpus)
+        if check.is_pair:
             most = max(len(partners[gpu]) for gpu in gpus)
             gpus = [gpu for gpu in gpus if len(partners[gpu]) == most]
-        groups.setdefault(tuple(gpus), Group(cause, host, gpus)).own.append(position)
+        own_stage = spec.name if spec.origin == "site" and not spec.is_per_gpu else None
+        group = Group(cause, host, gpus, subjects=parts)
+        groups.setdefault((*gpus, *places(parts), own_stage), group).own.append(position)
     found = sorted(groups.values(), key=lambda group: group.gpus)
     if cause == "busy" and len(found) > 1 and not found[0].gpus:
         found[1].symptoms += found[0].own  # one busy GPU stops the stage of them all
@@ -122,17 +133,18 @@ def _by_blame(cause: str, host: str, positions: list[int], checks: list[Check]) 
 
 
 def make_findings(case: Case, groups: list[Group], checks: list[Check]) -> list[Finding]:
-    """The worst first. Each card keeps a finding of its own; the host's troubles are told once."""
+    """The worst first. A card or part has a finding of its own; the host's are told once."""
     alike: dict[tuple[str, str, Status], list[Group]] = defaultdict(list)
     for group in groups:
         alike[group.host, group.cause, group.status(checks)].append(group)
     tested = {host.name: len(host.gpus) for host in case.hosts}
     findings = []
     for (host, cause, status), same in alike.items():
-        if _SEVERAL <= len(same) == tested.get(host):
+        if _SEVERAL <= len(same) == tested.get(host) and not same[0].subjects:
             cause = causes()[cause].on_all or cause
         one_story = len({checks[group.own[0]].message for group in same}) == 1
         joined = causes()[cause].points_to != "card" and (one_story or len(same) >= _SEVERAL)
+        joined = joined and not any(group.subjects for group in same)
         for parts in [same] if joined else [[group] for group in same]:
             findings.append(_finding(case, cause, status, parts, checks))
     return sorted(findings, key=lambda finding: SEVERITY.index(finding.status))
@@ -151,8 +163,9 @@ def _finding(
         status=status,
         host=host,
         gpus=gpus,
+        subjects=list(dict.fromkeys(each for at in own for each in checks[at].subjects)),
         title=cause.title,
-        message=_story(parts, checks),
+        message=_message(parts, checks),
         points_to=cause.points_to,
         remedy=cause.remedy,
         supports_return=cause.returns if certain or name == "died" else "no",
@@ -161,25 +174,28 @@ def _finding(
     )
 
 
-def _story(parts: list[Group], checks: list[Check]) -> str:
-    """Each part's telling check; for a single part, also those that add another angle."""
-    told: dict[str, list[int]] = defaultdict(list)
+def _message(parts: list[Group], checks: list[Check]) -> str:
+    """Each part's first check; for a single part, also those that add something."""
+    told: dict[tuple[str, bool], list[int]] = defaultdict(list)
     for part in parts:
-        told[checks[part.own[0]].message] += part.gpus
+        first = checks[part.own[0]]
+        told[first.message, first.is_pair or first.id == "gpu.present"] += part.gpus
     if len(told) > 1:
         lines = [
-            text if "GPU " in text or not gpus else f"{name_gpus(gpus)}: {text}"
-            for text, gpus in told.items()
+            text if names_them or not gpus else f"{name_gpus(gpus)}: {text}"
+            for (text, names_them), gpus in told.items()
         ]
     else:
         first = checks[parts[0].own[0]]
         others = [checks[position] for position in parts[0].own[1:]]
-        angles = [c for c in others if c.gpus == first.gpus and c.id.startswith(f"{first.id}.")]
-        angles += [c for c in others if c.id == first.id and (c.unit or not c.gpus)]
-        angles += [c for c in others if c.id == "memtest.data"]  # it has the true offset and bit
-        angles += [c for c in others if c.id == "health.xid" and "Xid" not in first.message]
+        same = (c for c in others if (c.about, c.metric) == (first.about, first.metric))
+        added = [c for c in same if c.against and not first.against]
+        added += [c for c in others if c.id == first.id and (c.unit or not c.gpus)]
+        added += [c for c in others if c.id == "memtest.data"]  # it has the true offset and bit
+        if first.id not in ("health.lost", "health.xid"):  # those name the Xid themselves
+            added += [c for c in others if c.id == "health.xid"]
         symptoms = (checks[position] for position in parts[0].symptoms)
-        angles += [c for c in symptoms if c.status == "fail" and (c.unit or c.ordered)][:1]
-        lines = list(dict.fromkeys([first.message, *(check.message for check in angles)]))
+        added += [c for c in symptoms if c.status == "fail" and (c.unit or c.ordered)][:1]
+        lines = list(dict.fromkeys([first.message, *(check.message for check in added)]))
     more = len(lines) - _MOST_TOLD
     return " ".join(lines[:_MOST_TOLD]) + (f" And {more} more like these." if more > 0 else "")

@@ -5,6 +5,7 @@ from gpuaccept.judge.recognition import same_name
 from gpuaccept.judge.rules import architectures, rules
 from gpuaccept.model.evidence import Measurement
 from gpuaccept.model.inventory import Link, NvLink
+from gpuaccept.model.metrics import FULL_LOAD, stage_of
 
 NVLINK_PATHS = ("nvswitch", "nvlink")
 
@@ -43,9 +44,9 @@ def loaded_link(gpu: GpuCase) -> Link:
     """The best state seen under host copies or, without that stage, in the burn."""
 
     def reading(metric: str, field: str) -> int | None:
-        if found := gpu.measurement("bandwidth", metric):
+        if found := gpu.figure(metric):
             return int(found.value) if found.value and 0 < found.value < 100 else None
-        return max(filter(None, (getattr(s, field) for s in gpu.samples("burn"))), default=None)
+        return max(filter(None, (getattr(s, field) for s in gpu.samples(FULL_LOAD))), default=None)
 
     return Link(
         generation=reading("pcie.generation", "pcie_generation"),
@@ -81,7 +82,8 @@ def nvlink_rate(gpu: GpuCase, to: GpuCase | None = None) -> float:
 
 def peer_copies(gpu: GpuCase) -> list[Measurement]:
     """This GPU's `p2p.bandwidth` to each other. Their context tells the path and the access."""
-    found = gpu.stages["p2p"].measurements if "p2p" in gpu.stages else []
+    stage = stage_of("p2p.bandwidth")
+    found = gpu.stages[stage].measurements if stage in gpu.stages else []
     return [
         each
         for each in found

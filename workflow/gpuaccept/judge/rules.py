@@ -8,8 +8,8 @@ from pydantic import RootModel, field_validator
 from gpuaccept.model.bundle import CONFIG
 from gpuaccept.model.documents import read_form
 from gpuaccept.model.limits import Bounds
-from gpuaccept.model.metrics import JUDGED_METRICS
-from gpuaccept.model.record import Form, one_of
+from gpuaccept.model.metrics import JUDGED_METRICS, Metric
+from gpuaccept.model.record import StrictInput, one_of
 from gpuaccept.model.units import Share
 from gpuaccept.model.verdict import PointsTo, SupportsReturn
 
@@ -26,14 +26,14 @@ Situation = Literal[
 ]
 
 
-class Margins(Form):
+class Margins(StrictInput):
     """How far a figure may be on the bad side of a reference."""
 
     warn: Share | None = None
     fail: Share | None = None
 
 
-class FigureLimits(Form):
+class FigureLimits(StrictInput):
     physics: Bounds = Bounds()
     measured: Margins = Margins()
     published: Margins = Margins()
@@ -61,7 +61,7 @@ class FigureRule(FigureLimits):
         return self.model_copy(update=changes) if changes else self
 
 
-class Threshold(Form):
+class Threshold(StrictInput):
     title: str
     cause: str
     warn_above: float | None = None
@@ -80,22 +80,23 @@ class SlowdownRule(Threshold):
     persistent: bool = False
 
 
-class DataRule(Form):
+class DataRule(StrictInput):
     cause: str = "wrong_results"
     parts: list[str] = []
     optional_parts: dict[str, str] = {}
 
 
-class XidClass(Form):
+class XidClass(StrictInput):
     numbers: list[int] = []
     status: Literal["fail", "warn", "pass"] = "warn"
     cause: str = "xid"
     meaning: str = "not a known class"
 
 
-class Rules(Form):
+class Rules(StrictInput):
     implausible_above: Share
     figures: list[FigureRule]
+    other_headlines: FigureLimits
     data_tests: dict[str, DataRule]
     needed_details: list[str]
     counters: dict[str, CounterRule]
@@ -117,6 +118,14 @@ class Rules(Form):
     def figure(self, metric: str) -> FigureRule:
         return next((rule for rule in self.figures if metric in rule.metrics), None) or FigureRule()
 
+    def figure_of(self, metric: Metric) -> FigureRule:
+        """Its own rule or, for a metric that has none, such as a site's, the common one."""
+        if (rule := self.figure(metric.name)).metrics:
+            return rule
+        common = dict(self.other_headlines) if metric.kind == "headline" else {}
+        cause = {"host": "host_limit_missed", "part": "part_limit_missed"}.get(metric.scope)
+        return rule.model_copy(update=common | {"cause": cause or rule.cause})
+
     def data_test(self, name: str) -> DataRule:
         return self.data_tests.get(name) or DataRule()
 
@@ -124,7 +133,7 @@ class Rules(Form):
         return next((kind for kind in self.xids if number in kind.numbers), None) or XidClass()
 
 
-class Cause(Form):
+class Cause(StrictInput):
     title: str
     points_to: PointsTo
     remedy: str
@@ -134,14 +143,14 @@ class Cause(Form):
     explains: list[str] = []
 
 
-class Architecture(Form):
+class Architecture(StrictInput):
     cores: int | None = None
     fp64_cores: int | None = None
     tensor: dict[str, int] = {}
     geforce: Share | None = None
 
 
-class Architectures(Form):
+class Architectures(StrictInput):
     pcie_lane: dict[int, float]
     capabilities: dict[str, Architecture]
 

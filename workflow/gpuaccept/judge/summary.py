@@ -4,13 +4,15 @@ from gpuaccept.judge.case import Case, HostCase, surveyed
 from gpuaccept.judge.checks.completeness import card_name
 from gpuaccept.judge.findings import Group
 from gpuaccept.judge.imported.checks import gaps_in_logs
-from gpuaccept.model.metrics import DATA_TESTS, STAGES
+from gpuaccept.model.effort import full_load_seconds, planned_seconds, planned_specs
+from gpuaccept.model.metrics import DATA_TESTS, stage_of
 from gpuaccept.model.settings import Settings
 from gpuaccept.model.units import counted, show_duration
 from gpuaccept.model.verdict import Check, GpuVerdict, HostVerdict, Outcome, Scope, outcome_of
 from gpuaccept.model.wording import listed
 
 _SOAKED_S = 15 * 60
+_BESIDES_GPUS = ("network", "CPUs", "RAM", "disks")  # a stage says which of these it `covers`
 _DESCRIBED = {
     "name",
     "uuid",
@@ -53,7 +55,7 @@ def host_verdict(host: HostCase, checks: list[Check], groups: list[Group]) -> Ho
 def _gpu_outcome(index: int, checks: list[Check], blaming: list[Check]) -> Outcome:
     """Its own checks and those that blame it. A record that cannot be trusted clears no GPU."""
     own = [check for check in checks if check.gpus == [index]]
-    doubts = [check for check in checks if check.id.startswith("record.")]
+    doubts = [check for check in checks if check.kind == "record"]
     return outcome_of(own + blaming + doubts)
 
 
@@ -67,9 +69,10 @@ def thoroughness(settings: Settings) -> str:
     how = f"at level {settings.level}"
     if not settings.runs_its_level:
         how = "by every stage"
-        if len(stages) < len(STAGES):
-            how = f"by {listed(stages, len(STAGES))} only"
-    return how + (f", with a burn of {show_duration(settings.burn_s)}" if "burn" in stages else "")
+        if len(stages) < len(settings.catalogue.stages):
+            how = f"by {listed(stages, len(stages))} only"
+    burn_s = full_load_seconds(settings)
+    return how + (f", with a burn of {show_duration(burn_s)}" if burn_s else "")
 
 
 def scope_of(case: Case, checks: list[Check]) -> Scope:
@@ -77,7 +80,8 @@ def scope_of(case: Case, checks: list[Check]) -> Scope:
     stages = settings.planned_stages
     tested = sum(1 for _ in case.gpus)
     seen = sum(len(host.all_cards) for host in case.hosts)
-    burn_s = settings.burn_s if "burn" in stages and not case.is_imported else None
+    burn_s = None if case.is_imported else full_load_seconds(settings)
+    most = max((len(host.gpus) for host in case.hosts), default=0)
     gpus = share_tested(tested, seen, "GPU")
     hosts = f" in {counted(len(case.hosts), 'host')}" if len(case.hosts) > 1 else ""
     how = "as far as other tools' logs show" if case.is_imported else thoroughness(settings)
@@ -85,6 +89,7 @@ def scope_of(case: Case, checks: list[Check]) -> Scope:
         level=settings.level,
         stages=stages,
         burn_s=burn_s,
+        planned_s=None if case.is_imported else planned_seconds(settings, most),
         gpus_tested=tested,
         gpus_seen=seen,
         headline=f"Covers {gpus}{hosts}, {how}" if tested else "No GPU was tested",
@@ -118,7 +123,7 @@ def _later_tests(case: Case) -> list[str]:
         for test in DATA_TESTS.values()
         if any(stage == test.stage and revision < test.since for stage, revision in held)
     ]
-    if held & {("compute", 1), ("burn", 1)}:
+    if held & {(stage_of(test), 1) for test in ("gemm.data", "burn.data")}:
         titles.insert(0, "outputs that are always wrong")
     if not titles or case.is_imported:
         return []
@@ -137,9 +142,11 @@ def _not_tested(case: Case, checks: list[Check], burn_s: float | None) -> list[s
             reason = card.problem.message if card.problem else "no stage could run"
             why.setdefault(reason, []).append(card_name(card))
         gaps += [f"{where}{listed(cards, 8)}: {reason}" for reason, cards in why.items()]
-    if others := [stage for stage in STAGES if stage not in case.run.settings.planned_stages]:
-        gaps.append(f"Stages not asked for: {listed(others, len(STAGES))}")
-    skipped = [c for c in checks if c.id.startswith("stage.") and c.status == "skip"]
+    if others := [
+        stage for stage in case.catalogue.stages if stage not in case.run.settings.planned_stages
+    ]:
+        gaps.append(f"Stages not asked for: {listed(others, len(others))}")
+    skipped = [c for c in checks if c.kind == "stage" and c.status == "skip"]
     gaps += dict.fromkeys(f"{check.title}: {check.message.rstrip('.')}" for check in skipped)
     gaps += _burn_gaps(case, checks) + _later_tests(case)
     if burn_s and burn_s < _SOAKED_S:
@@ -154,4 +161,7 @@ def _not_tested(case: Case, checks: list[Check], burn_s: float | None) -> list[s
         gaps.append(
             f"The specification of the {listed(names)}: not listed, so judged by physics alone"
         )
-    return [*gaps_in_logs(case), *gaps, "The network, CPUs, RAM and disks"]
+    covered = {each for spec in planned_specs(case.run.settings) for each in spec.covers}
+    if rest := listed(each for each in _BESIDES_GPUS if each not in covered):
+        gaps.append(f"The {rest}")
+    return [*gaps_in_logs(case), *gaps]

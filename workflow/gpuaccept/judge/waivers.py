@@ -33,7 +33,7 @@ def apply_waivers(case: Case, checks: list[Check]) -> list[Check]:
 
 
 def _excuse(check: Check, waiver: Waiver) -> None:
-    if check.id.startswith("stage."):  # the fault that stopped it is excused, but not the gap
+    if check.kind == "stage":  # the fault that stopped it is excused, but not the gap
         check.status = "error"
         check.message += " A waiver does not stand in for what it would have measured."
     else:
@@ -53,6 +53,8 @@ def _covers(waiver: Waiver, check: Check, hosts: dict[str, list[Card]]) -> bool:
     if not fnmatchcase(check.id, pattern) and not fnmatchcase(check.id, f"{pattern}.*"):
         return False
     if check.host not in hosts and (check.host or scope.hosts):
+        return False
+    if scope.subjects and not any(w.covers(s) for w in scope.subjects for s in check.subjects):
         return False
     named = [card for card in hosts.get(check.host, []) if card.index in check.gpus]
     return not scope.gpus or any(card.answers_to(word) for card in named for word in scope.gpus)

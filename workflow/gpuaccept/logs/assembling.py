@@ -17,6 +17,7 @@ from gpuaccept.model.hostnames import as_folder_name
 from gpuaccept.model.imported import NOTES_KEY, ImportNotes, Source
 from gpuaccept.model.inventory import IDENTITY, Card, Device, Problem
 from gpuaccept.model.metrics import DATA_TESTS, HOST_STAGES, INVENTORY
+from gpuaccept.model.stages import shipped_catalogue
 from gpuaccept.model.units import counted
 from gpuaccept.model.wording import listed
 
@@ -152,10 +153,11 @@ def _stages(machine: Machine, pairs: Pairs, alone: bool) -> list[Evidence]:
         artifact(stage, found.gpus, found.context["file"]).measurements.append(found)
     for result, file in _results(machine):
         artifact(DATA_TESTS[result.test].stage, result.gpus, file).integrity.append(result)
-    waived = next((block for block in machine.blocks if "p2p" in block.waived), None)
-    reasons = dict.fromkeys(("p2p", "allreduce"), "the logs show one GPU") if alone else {}
+    waived = next((block for block in machine.blocks if block.waived), None)
+    several = (spec.name for spec in shipped_catalogue().stages.values() if spec.least_gpus > 1)
+    reasons = dict.fromkeys(several, "the logs show one GPU") if alone else {}
     if waived and (alone or waived.count != 1):
-        reasons["p2p"] = waived.waived["p2p"].value
+        reasons |= {stage: reason.value for stage, reason in waived.waived.items()}
     for stage, reason in reasons.items():
         for gpu in machine.gpus:
             evidence = artifact(stage, [gpu.index], (waived or machine.blocks[0]).source.file)

@@ -11,6 +11,7 @@ from gpuaccept.model.evidence import Measurement
 from gpuaccept.model.imported import LOGGED
 from gpuaccept.model.metrics import JUDGED_METRICS, METRICS
 from gpuaccept.model.record import Scalar
+from gpuaccept.model.stages import shipped_catalogue
 
 _NEEDS_ACCESS = ("p2p.bandwidth", "p2p.bidirectional", "p2p.latency")
 _MOST_SAMPLES = 100
@@ -103,12 +104,12 @@ def _measurement(series: Series, readings: Readings, pairs: Pairs) -> Measuremen
     parameters: dict[str, Scalar] = {"tool": block.tool.name, "method": method.what}
     if series.size is not None:
         parameters["bytes"] = series.size
-    if stage == "allreduce":
+    if (spec := shipped_catalogue().spec(stage)).is_shared and not spec.is_per_gpu:
         parameters["ranks"] = len(figure.gpus)
     context = {"printed": f"{figure.printed} {method.unit}", **_source(block, figure.at)}
     if len(values) > 1:
         context |= {"repeats": len(values), "lowest": min(values), "highest": max(values)}
-    if stage == "p2p" and len(series.gpus) == 2:
+    if spec.has_pairs and len(series.gpus) == 2:
         context |= pairs.context(series.gpus, series.access)
     return Measurement(
         metric=method.metric,

@@ -12,9 +12,10 @@ from gpuaccept.model.fleet import Roster
 from gpuaccept.model.limits import Baseline
 from gpuaccept.model.metrics import JUDGED_METRICS
 from gpuaccept.model.order import Order
-from gpuaccept.model.record import FORMAT, Form
+from gpuaccept.model.record import FORMAT, StrictInput
 from gpuaccept.model.run import RunInfo
 from gpuaccept.model.settings import Level, Settings
+from gpuaccept.model.stages import Catalogue
 from gpuaccept.model.sweep import SweepKernel
 from gpuaccept.model.verdict import Verdict
 from gpuaccept.model.waivers import Waivers
@@ -25,6 +26,7 @@ MODELS: dict[str, type[BaseModel]] = {
     "baseline": Baseline,
     "waivers": Waivers,
     "run": RunInfo,
+    "stages": Catalogue,
     "evidence": Evidence,
     "verdict": Verdict,
     "fleet": Roster,
@@ -43,8 +45,8 @@ class _Stored(GenerateJsonSchema):
             described.pop("required", None)
         if "format" in fields:
             fields["format"]["maximum"] = FORMAT
-        if "metric" in fields and issubclass(schema["cls"], Form):
-            fields["metric"] = {"enum": list(JUDGED_METRICS)}
+        if "metric" in fields and issubclass(schema["cls"], StrictInput):
+            fields["metric"] = {"type": "string", "examples": list(JUDGED_METRICS)}
         return described
 
 
@@ -65,7 +67,7 @@ class _Written(_Stored):
 
 def schema_text(name: str) -> str:
     model = MODELS[name]
-    generator = _Written if issubclass(model, Form) else _Stored
+    generator = _Written if issubclass(model, StrictInput) else _Stored
     head = {"$schema": generator.schema_dialect, "title": f"gpuaccept {name}, format {FORMAT}"}
     schema = model.model_json_schema(schema_generator=generator)
     return json.dumps(head | schema | head, indent=1) + "\n"

@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from gpuaccept.model.bundle import CONFIG
 from gpuaccept.model.documents import read_form
 from gpuaccept.model.metrics import JUDGED_METRICS
-from gpuaccept.model.record import Form, Words, one_of
+from gpuaccept.model.record import StrictInput, Words, one_of
 from gpuaccept.model.units import Bandwidth, Gigabytes, Share, Watts, parse_quantity
 
 _FILLER = {
@@ -31,18 +31,18 @@ _REWRITES = (
 )
 
 
-class PcieLink(Form):
+class PcieLink(StrictInput):
     generation: int | None = Field(default=None, ge=1, le=7)
     width: int | None = Field(default=None, ge=1, le=32)
 
 
-class Expected(Form):
+class Expected(StrictInput):
     value: str
     basis: Literal["measured", "published", "derived"]
     source: str
 
 
-class GpuModel(Form):
+class GpuModel(StrictInput):
     """What a model's silicon and board are. A field that could not be sourced is left out."""
 
     name: str

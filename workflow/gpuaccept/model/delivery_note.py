@@ -27,11 +27,6 @@ _LABEL = re.compile(r"\b(?:s/?n|serial(?: no\.?| number)?)[:#\s]+", re.IGNORECAS
 _NOT_A_SERIAL = re.compile(r"\D*|(sub)?total\b.*|page\b.*", re.IGNORECASE)
 
 
-def serial_key(serial: str) -> str:
-    """What two spellings of a serial share: spreadsheets drop leading zeros."""
-    return serial.strip().upper().lstrip("0")
-
-
 def read_serials(path: Path) -> list[str]:
     data = read_bytes(path)
     if data.startswith(b"\xd0\xcf\x11\xe0"):

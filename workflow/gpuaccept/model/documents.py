@@ -14,6 +14,7 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from gpuaccept.model.errors import UsageError
+from gpuaccept.model.record import Reading
 from gpuaccept.model.units import MIB, show_bytes
 
 MAX_BYTES = 4 * MIB
@@ -166,15 +167,15 @@ def explain(error: ValidationError) -> str:
     return f"{key}: {problem}" if key else problem
 
 
-def validate(form: type[M], data: Any, where: str) -> M:
+def validate(form: type[M], data: Any, where: str, reading: Reading | None = None) -> M:
     try:
-        return form.model_validate(data)
+        return form.model_validate(data, context=reading)
     except ValidationError as error:
         raise UsageError(f"{where}: {explain(error)}") from None
 
 
-def read_form(form: type[M], path: Path) -> M:
+def read_form(form: type[M], path: Path, reading: Reading | None = None) -> M:
     data = read_yaml(path)
     if data is None:
         raise UsageError(f"{path}: the file is empty")
-    return validate(form, data, str(path))
+    return validate(form, data, str(path), reading)

@@ -7,9 +7,11 @@ from pydantic import JsonValue
 
 from gpuaccept.model.health import Health
 from gpuaccept.model.inventory import Device, Host, Problem
+from gpuaccept.model.parts import Subject
 from gpuaccept.model.record import FORMAT, Record, Scalar
 
 REVISION_NOTE = "revision"
+COMMAND_NOTE = "command"  # what a site's stage ran
 
 
 class Measurement(Record):
@@ -17,6 +19,7 @@ class Measurement(Record):
 
     metric: str
     gpus: list[int] = []  # a pair is [source, target]
+    subjects: list[Subject] = []
     value: float | None = None
     unit: str = ""
     samples: list[float] = []
@@ -32,6 +35,7 @@ class Integrity(Record):
     test: str
     part: str = ""
     gpus: list[int] = []
+    subjects: list[Subject] = []
     checked_bytes: int = 0
     errors: int = 0
     planted_found: bool | None = None
@@ -63,6 +67,7 @@ class Evidence(Record):
     problem: Problem | None = None
     started: datetime | None = None
     duration_s: float | None = None
+    alongside: list[int] = []  # the other GPUs that ran this stage at the same time
     log: str | None = None  # relative to the run folder
     measurements: list[Measurement] = []
     integrity: list[Integrity] = []
@@ -76,6 +81,16 @@ class Evidence(Record):
         """Of the catalogue of metrics that the stage measured by."""
         noted = self.notes.get(REVISION_NOTE)
         return max(noted, 1) if isinstance(noted, int) else 1
+
+    def move_to(self, host: str) -> None:
+        """File it under another name for the same host."""
+        records: list[Measurement | Integrity] = [*self.measurements, *self.integrity]
+        for record in records:
+            if record.subjects:
+                record.subjects = [
+                    s.on_host(host) if s.host == self.host else s for s in record.subjects
+                ]
+        self.host = host
 
     @property
     def path(self) -> str:

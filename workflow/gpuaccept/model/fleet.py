@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from gpuaccept.model.inventory import Problem
+from gpuaccept.model.parts import Subject
 from gpuaccept.model.record import FORMAT, Record
 from gpuaccept.model.verdict import GpuVerdict, Outcome, Status, SupportsReturn
 
@@ -41,6 +42,7 @@ class Departed(Record):
 class Outlier(Record):
     host: str
     gpus: list[int]
+    subjects: list[Subject] = []
     value: float
     status: Status
 
@@ -49,10 +51,14 @@ class Spread(Record):
     """One metric over all the cards, pairs or hosts that compare."""
 
     metric: str
+    title: str | None = None
+    unit: str | None = None
     model: str
     median: float
     warn_below: float | None = None
     fail_below: float | None = None
+    warn_above: float | None = None
+    fail_above: float | None = None
     values: list[float]  # sorted
     outliers: list[Outlier] = []
 

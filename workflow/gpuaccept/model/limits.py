@@ -3,16 +3,16 @@
 from itertools import combinations
 from typing import Self
 
-from pydantic import JsonValue, field_validator, model_validator
+from pydantic import JsonValue, ValidationInfo, field_validator, model_validator
 
-from gpuaccept.model.metrics import JUDGED_METRICS
-from gpuaccept.model.record import FORMAT, Form, one_of
+from gpuaccept.model.record import FORMAT, StrictInput, one_of, reading_of
+from gpuaccept.model.stages import shipped_catalogue
 from gpuaccept.model.units import Bound, Share, parse_bound, parse_quantity
 
 BOUNDS = ("fail_below", "warn_below", "fail_above", "warn_above")
 
 
-class Bounds(Form):
+class Bounds(StrictInput):
     """Each is a figure with its unit, or a percentage of the ceiling."""
 
     fail_below: str | None = None
@@ -25,6 +25,7 @@ class Limit(Bounds):
     """`expected` with `tolerance` sets the failing bound on the metric's bad side."""
 
     metric: str
+    stage: str | None = None  # a site's, whose config a run may lack: then `metric` is not checked
     model: str | None = None
     expected: str | None = None
     tolerance: Share | None = None
@@ -32,12 +33,18 @@ class Limit(Bounds):
 
     @field_validator("metric")
     @classmethod
-    def _known_metric(cls, name: str) -> str:
-        return one_of(name, JUDGED_METRICS, "metric")
+    def _lower_case(cls, name: str) -> str:
+        return name.lower()
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        metric = JUDGED_METRICS[self.metric]
+    def _consistent(self, info: ValidationInfo) -> Self:
+        reading = reading_of(info)
+        catalogue = reading.catalogue or shipped_catalogue()
+        known = catalogue.judged_metrics
+        elsewhere = self.stage and self.stage not in catalogue.stages
+        if self.metric not in known and (elsewhere or self.metric in reading.tolerated):
+            return self
+        metric = known[one_of(self.metric, known, "metric")]
         written = {key: text for key in BOUNDS if (text := getattr(self, key)) is not None}
         if not written and self.expected is None:
             raise ValueError(f"give 'expected' with 'tolerance', or one of {', '.join(BOUNDS)}")
@@ -50,11 +57,14 @@ class Limit(Bounds):
             if self.expected is not None:
                 parse_quantity(self.expected, metric.unit)
             for key in written:
-                if parse_bound(written[key], metric.unit).is_share and not metric.ceiling:
+                if (
+                    parse_bound(written[key], metric.unit, metric.any_value).is_share
+                    and not metric.ceiling
+                ):
                     raise ValueError(f"{metric.name} has no ceiling: write it in {metric.unit}")
         except ValueError as error:
             raise ValueError(f"{key}: {error}") from None
-        _in_order({key: parse_bound(text, metric.unit) for key, text in written.items()})
+        _in_order({key: parse_bound(text, metric.unit, True) for key, text in written.items()})
         return self
 
 
@@ -73,7 +83,7 @@ def _in_order(bounds: dict[str, Bound]) -> None:
             raise ValueError(f"{low} is above {high}, so {result}")
 
 
-class Baseline(Form):
+class Baseline(StrictInput):
     """A site's limits. `origin` says what kind of evidence they were learnt from."""
 
     format: int = FORMAT

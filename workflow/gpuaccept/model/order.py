@@ -19,7 +19,7 @@ from gpuaccept.model.documents import read_form
 from gpuaccept.model.hostnames import HostSet
 from gpuaccept.model.inventory import Card
 from gpuaccept.model.limits import Limit
-from gpuaccept.model.record import Form, Record, Words
+from gpuaccept.model.record import Reading, Record, StrictInput, Words
 from gpuaccept.model.units import Day, Gigabytes, Watts
 
 _LINK = re.compile(r"(?i)(?:pci-?e\s*)?(?:(?:gen\s*)?(\d)(?:\.0)?)?[\s,]*(?:x\s*(\d+))?")
@@ -35,7 +35,7 @@ def _link(value: object) -> object:
     return {"generation": match[1], "width": match[2]}
 
 
-class OrderLine(Form):
+class OrderLine(StrictInput):
     """Cards of one model. `count` is for each host."""
 
     model: str = Field(min_length=1)
@@ -63,7 +63,7 @@ def _as_list(value: object) -> object:
     return [value] if isinstance(value, str | dict) else value
 
 
-class Order(Form):
+class Order(StrictInput):
     reference: str | None = None
     supplier: str | None = None
     return_by: Day | None = None
@@ -136,8 +136,8 @@ class _NewOrder(Order):
         return lines
 
 
-def read_order(path: Path) -> OrderInForce:
-    order = read_form(_NewOrder, path)
+def read_order(path: Path, reading: Reading | None = None) -> OrderInForce:
+    order = read_form(_NewOrder, path, reading)
     if order.serials is None:
         return OrderInForce(order=order)
     if isinstance(order.serials, str) and not re.fullmatch(r"[\d\s,;.Ee+]*", order.serials):

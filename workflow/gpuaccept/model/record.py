@@ -1,12 +1,16 @@
 """The two bases of every record: what we store, and what people write."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationInfo, model_validator
 
 from gpuaccept.model.errors import suggest
+
+if TYPE_CHECKING:
+    from gpuaccept.model.stages import Catalogue
 
 FORMAT = 1
 REDACTED = "redacted-"  # how the stand-in for a serial, a UUID or a name begins
@@ -19,20 +23,36 @@ class Record(BaseModel):
     model_config = ConfigDict(defer_build=True, protected_namespaces=())
 
 
-class Form(BaseModel):
+@dataclass
+class Reading:
+    """What a form is read with. A stored one may be a later version's, and hold more."""
+
+    catalogue: "Catalogue | None" = None  # the shipped one, if not given
+    is_stored: bool = False
+    tolerated: Collection[str] = ()  # metrics and patterns that a stored run has already used
+    ignored: list[str] = field(default_factory=list)  # the keys that were passed over
+
+
+def reading_of(info: ValidationInfo) -> Reading:
+    return info.context or Reading()
+
+
+class StrictInput(BaseModel):
     """Written by people. An unknown key is an error, and an empty value is an absent one."""
 
     model_config = ConfigDict(defer_build=True, extra="forbid", str_strip_whitespace=True)
 
     @model_validator(mode="before")
     @classmethod
-    def _known_keys(cls, data: Any) -> Any:
+    def _known_keys(cls, data: Any, info: ValidationInfo) -> Any:
         if not isinstance(data, dict):
             return data
-        for key in data:
-            if key not in cls.model_fields:
-                raise ValueError(f"unknown key '{key}'. {suggest(str(key), cls.model_fields)}")
-        return {key: value for key, value in data.items() if value is not None}
+        known = [each.alias or name for name, each in cls.model_fields.items()]
+        unknown = [key for key in data if key not in known]
+        if unknown and not reading_of(info).is_stored:
+            raise ValueError(f"unknown key '{unknown[0]}'. {suggest(str(unknown[0]), known)}")
+        reading_of(info).ignored += [key for key in unknown if data[key] is not None]
+        return {key: value for key, value in data.items() if key in known and value is not None}
 
 
 def one_of(word: object, valid: Iterable[str], what: str) -> str:

@@ -5,25 +5,22 @@ from fnmatch import fnmatchcase
 from functools import cache
 from typing import Annotated, TypeVar
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, ValidationInfo
 
 from gpuaccept.model.bundle import CONFIG
 from gpuaccept.model.documents import read_form
 from gpuaccept.model.errors import suggest
 from gpuaccept.model.metrics import METRICS
-from gpuaccept.model.record import Form
+from gpuaccept.model.record import StrictInput, reading_of
+from gpuaccept.model.stages import shipped_catalogue
 from gpuaccept.model.units import Share
 
 T = TypeVar("T")
-SPEEDS = tuple(
-    m.name
-    for m in METRICS.values()
-    if m.kind == "headline" and m.higher_is_better and m.unit != "%"
-)
-"""The headline metrics that are rates: those that runs are compared by, and baselines hold."""
+SPEEDS = tuple(name for name, metric in METRICS.items() if metric.is_compared)
+"""The shipped metrics that runs are compared by, and baselines hold."""
 
 
-class Drop(Form):
+class Drop(StrictInput):
     """A drop past `floor` warns, and one past `limit` fails."""
 
     floor: Annotated[Share, Field(lt=1)] | None = None
@@ -34,24 +31,27 @@ def matching(entries: Mapping[str, T], metric: str) -> list[T]:
     return [entry for pattern, entry in entries.items() if fnmatchcase(metric, pattern.lower())]
 
 
-def _each_matches(entries: dict[str, Drop]) -> dict[str, Drop]:
-    for pattern in entries:
-        if not any(matching({pattern: True}, metric) for metric in SPEEDS):
-            raise ValueError(f"'{pattern}' is no headline metric. {suggest(pattern, SPEEDS)}")
+def _each_matches(entries: dict[str, Drop], info: ValidationInfo) -> dict[str, Drop]:
+    reading = reading_of(info)
+    metrics = (reading.catalogue or shipped_catalogue()).metrics
+    compared = [name for name, metric in metrics.items() if metric.is_compared]
+    for pattern in (each for each in entries if each not in reading.tolerated):
+        if not any(matching({pattern: True}, metric) for metric in compared):
+            raise ValueError(f"'{pattern}' is no headline metric. {suggest(pattern, compared)}")
     return entries
 
 
 Drops = Annotated[dict[str, Drop], AfterValidator(_each_matches)]
 
 
-class Learning(Form):
+class Learning(StrictInput):
     warn_deviations: float
     fail_deviations: float
     widest: Share
     between_cards: dict[str, Share]
 
 
-class Regression(Form):
+class Regression(StrictInput):
     standard_errors: float
     metrics: Drops
     in_virtual_machines: Drops

@@ -1,113 +1,211 @@
 """The settings of a run: config/config.yaml, overlaid by what the user gives."""
 
-import json
 from collections.abc import Iterable, Mapping
+from enum import Flag, auto
 from functools import cache
-from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PrivateAttr,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
-from gpuaccept.model.bundle import CONFIG, KERNELS
-from gpuaccept.model.documents import parse_yaml, read_yaml, validate
+from gpuaccept.model.bundle import CONFIG
+from gpuaccept.model.documents import read_yaml, validate
 from gpuaccept.model.errors import UsageError
 from gpuaccept.model.hostnames import FolderName, joined
 from gpuaccept.model.limits import Limit
-from gpuaccept.model.metrics import STAGES
-from gpuaccept.model.record import Form, Words, one_of
+from gpuaccept.model.metrics import QUERY
+from gpuaccept.model.record import Reading, StrictInput, Words, one_of, reading_of
 from gpuaccept.model.regression import Drops
+from gpuaccept.model.site_stages import SiteStage, check_names
+from gpuaccept.model.stages import Catalogue, StageSpec, shipped_catalogue
 from gpuaccept.model.sweep import SweepKernel
 from gpuaccept.model.units import Duration
 
-Given = dict[str, Any]
+UserConfig = dict[str, Any]
 """What the user wrote, by key: text, and lists and mappings of text."""
 
 LAST, LAST_DRIVER = "last", "last-driver"  # as `previous`: a run that the history chooses
-_FILES = ("order", "baseline", "waivers", "sign_key")
-_NAMES_OR_FILES = ("simulate", "hosts", "resume", "evidence", "previous")
-_STRUCTURED = ("stages", "gpus", "limits", "regression", "sweep", "levels")
-_DEMANDS = ("stages", "gpus", "hosts", "order", "baseline", "previous", "waivers", "limits")
-_NOT_INHERITED = ("results", "run", "resume", "evidence", "sign_key")
-FLEET_KEYS = (
-    "hosts",
-    "partition",
-    "account",
-    "reservation",
-    "nodes_at_once",
-    "queue_wait",
-    "time_limit",
-)
 SlurmName = Annotated[str, Field(pattern=r"^\w[\w.@+-]*$")]
+_HostNames = Annotated[str, BeforeValidator(joined, json_schema_input_type=str | list[str])]
+_Files = Annotated[list[str], BeforeValidator(lambda it: [it] if isinstance(it, str) else it)]
 
 
-class Level(Form):
+class Is(Flag):
+    """What the rest of the program needs to know of a setting."""
+
+    PLAIN = 0
+    FILE = auto()  # its value is a path,
+    FILES = auto()  # or several,
+    NAME_OR_FILE = auto()  # or may be one
+    YAML = auto()  # on the command line too
+    DEMAND = auto()  # the later of two values would drop something to test or judge against
+    NOT_INHERITED = auto()  # by a run that is made from this one
+    MEASURING = auto()  # so `judge` has no flag for it
+    FLEET = auto()
+    NOT_FOR_LOGS = auto()
+    NOT_FOR_HOSTS = auto()  # a fleet does not pass it on
+    PLAN = auto()  # a merged fleet takes it from its hosts
+    CRITERION = auto()  # a fleet's replaces its hosts'
+
+
+_SLURM = Is.FLEET | Is.MEASURING | Is.NOT_FOR_HOSTS
+_THIS_RUN = Is.NOT_INHERITED | Is.NOT_FOR_HOSTS
+_SOURCE = Is.NAME_OR_FILE | Is.MEASURING | Is.NOT_FOR_LOGS
+
+
+class About(NamedTuple):
+    """A setting's flag and its line in the docs. Without `metavar` it has no flag."""
+
+    metavar: str
+    text: str
+    traits: Is
+
+
+def _key(metavar: str, text: str, traits: Is = Is.PLAIN, default: Any = None, **rules: Any) -> Any:
+    """A default of `...` stands for the one in config/config.yaml."""
+    field = Field(default, description=text, **rules)
+    field.metadata.append(About(metavar, text, traits))
+    return field
+
+
+class Level(StrictInput):
     stages: Words
     burn: Duration
     memory_passes: int = Field(ge=1)
+    site_stages: bool = True
 
 
-class Settings(Form):
-    """config/config.yaml describes each key."""
+class Settings(StrictInput):
+    """docs/configuration.md describes each key, and config/config.yaml has the defaults."""
 
-    level: str
-    stages: Words | None = Field(default=None, min_length=1)
-    gpus: Words | None = Field(default=None, min_length=1)
-    burn: Duration | None = None
-    memory_passes: int | None = Field(default=None, ge=1, le=100_000)
-    seed: int = Field(default=0, ge=0)
-    timeout: Duration | None = None
-    wait: Duration
-    results: str
-    run: FolderName | None = None
-    host: FolderName | None = None
-    operator: str | None = None
-    sign_key: str | None = None
-    resume: str | None = None
-    evidence: str | None = None
-    simulate: str | None = None
-    order: str | None = None
-    baseline: str | None = None
-    previous: str | None = None
-    waivers: str | None = None
-    limits: list[Limit] = []
-    regression: Drops = {}
-    hosts: (
-        Annotated[str, BeforeValidator(joined, json_schema_input_type=str | list[str])] | None
-    ) = None
-    partition: SlurmName | None = None
-    account: SlurmName | None = None
-    reservation: SlurmName | None = None
-    nodes_at_once: int | None = Field(default=None, ge=1)
-    queue_wait: Duration = 1800
-    time_limit: Duration | None = None
-    levels: dict[str, Level]
-    sweep: dict[str, SweepKernel | None]
+    level: str = _key("LEVEL", "quick, standard, burn-in, or one of `levels`.", Is.PLAN, ...)
+    stages: Words | None = _key(
+        "LIST", "Instead of the level's.", Is.YAML | Is.DEMAND | Is.PLAN, min_length=1
+    )
+    gpus: Words | None = _key(
+        "LIST",
+        "By nvidia-smi's index, UUID, serial or PCI address. Default: all.",
+        Is.YAML | Is.DEMAND | Is.CRITERION,
+        min_length=1,
+    )
+    burn: Duration | None = _key("DURATION", "Instead of the level's, as in 90s or 8h.", Is.PLAN)
+    memory_passes: int | None = _key("N", "Instead of the level's.", Is.PLAN, ge=1, le=100_000)
+    seed: int = _key("N", "Of the first operands and patterns.", Is.MEASURING, 0, ge=0)
+    timeout: Duration | None = _key("DURATION", "A shipped stage's deadline.", Is.MEASURING)
+    wait: Duration = _key("DURATION", "For another run on this host to end.", Is.MEASURING, ...)
+    results: str = _key("DIR", "The folder that holds runs.", Is.NOT_INHERITED, ...)
+    run: FolderName | None = _key(
+        "NAME", "The new run's name. Default: from the time.", Is.NOT_INHERITED
+    )
+    host: FolderName | None = _key("NAME", "The host's name, for the record. Default: its own.")
+    operator: str | None = _key("NAME", "Who ran it, for the record. Default: your login.")
+    attach: _Files = _key(
+        "FILES",
+        "To seal with the run: one, or '[a.jpg, b.pdf]'.",
+        Is.FILES | Is.YAML | Is.DEMAND | _THIS_RUN,
+        [],
+    )
+    sign_key: str | None = _key("FILE", "An SSH private key to sign with.", Is.FILE | _THIS_RUN)
+    resume: str | None = _key("RUN", "An earlier run to finish.", _SOURCE | _THIS_RUN)
+    evidence: str | None = _key("RUN", "An earlier run to judge again.", _SOURCE | _THIS_RUN)
+    simulate: str | None = _key(
+        "MACHINE",
+        "A shipped machine's name or a machine file, instead of hardware.",
+        _SOURCE | Is.PLAN,
+    )
+    order: str | None = _key("FILE", "What was bought.", Is.FILE | Is.DEMAND)
+    baseline: str | None = _key("FILE", "The site's limits.", Is.FILE | Is.DEMAND)
+    previous: str | None = _key(
+        "RUN",
+        "A run to compare with, or last, or last-driver.",
+        Is.NAME_OR_FILE | Is.DEMAND | Is.NOT_FOR_HOSTS,
+    )
+    waivers: str | None = _key("FILE", "Failures that someone accepts.", Is.FILE | Is.DEMAND)
+    limits: list[Limit] = _key(
+        "YAML",
+        "As in '[{metric: memory.read, fail_below: 3100 GB/s}]'.",
+        Is.YAML | Is.DEMAND | Is.CRITERION,
+        [],
+    )
+    regression: Drops = _key(
+        "YAML", "Drops allowed, as in '{memory.*: {limit: 8%}}'.", Is.YAML | Is.CRITERION, {}
+    )
+    hosts: _HostNames | None = _key(
+        "HOSTS",
+        "A fleet, as in gpu[01-64], or a file of names.",
+        Is.NAME_OR_FILE | Is.DEMAND | Is.FLEET | Is.NOT_FOR_LOGS | Is.NOT_FOR_HOSTS,
+    )
+    partition: SlurmName | None = _key("NAME", "The Slurm partition of a fleet's jobs.", _SLURM)
+    account: SlurmName | None = _key("NAME", "Their Slurm account.", _SLURM)
+    reservation: SlurmName | None = _key("NAME", "Their Slurm reservation.", _SLURM)
+    nodes_at_once: int | None = _key("N", "The most under load. Default: all.", _SLURM, ge=1)
+    queue_wait: Duration = _key("DURATION", "How long a node's job may be queued.", _SLURM, 1800)
+    time_limit: Duration | None = _key("DURATION", "Of a node's job. Default: by its work.", _SLURM)
+    levels: dict[str, Level] = _key("", "What each level runs.", Is.YAML | Is.PLAN, ...)
+    sweep: dict[str, SweepKernel | None] = _key(
+        "YAML", "Kernels for the launch sweep.", Is.YAML | Is.MEASURING | Is.PLAN, ...
+    )
+    site_stages: dict[str, SiteStage | None] = _key(
+        "YAML", "The site's own stages.", Is.YAML | Is.DEMAND | Is.PLAN, {}
+    )
+    _catalogue: Catalogue | None = PrivateAttr(default=None)  # where it is not the shipped one
 
     @field_validator("stages")
     @classmethod
-    def _known_stages(cls, names: list[str]) -> list[str]:
-        return [one_of(name, STAGES, "stage") for name in names]
+    def _known_stages(cls, names: list[str], info: ValidationInfo) -> list[str]:
+        known = (reading_of(info).catalogue or shipped_catalogue()).stages
+        return [one_of(name, known, "stage") for name in names]
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _consistent(self, info: ValidationInfo) -> Self:
+        if (catalogue := reading_of(info).catalogue) is not shipped_catalogue():
+            self._catalogue = catalogue
         self.level = one_of(self.level, self.levels, "level")
-        self._known_stages(self.levels[self.level].stages)
+        level = self.levels[self.level]
+        level.stages = [one_of(name, self.catalogue.stages, "stage") for name in level.stages]
         if self.resume and self.evidence:
             raise ValueError("give 'resume' or 'evidence', not both")
         return self
 
     @property
+    def catalogue(self) -> Catalogue:
+        """The shipped stages, the site's, and any others that a stored run declares."""
+        return self._catalogue or shipped_catalogue()
+
+    @property
     def planned_stages(self) -> list[str]:
-        """In running order. The query always runs: every ceiling comes from it."""
-        wanted = {"query", *(self.stages or self.levels[self.level].stages)}
-        return [stage for stage in STAGES if stage in wanted]
+        """In running order."""
+        level = self.levels[self.level]
+        wanted, with_site = self.stages or level.stages, level.site_stages and not self.stages
+        return [
+            name
+            for name, spec in self.catalogue.stages.items()
+            if spec.always or name in wanted or (with_site and spec.origin == "site")
+        ]
 
     @property
     def runs_its_level(self) -> bool:
-        """False where `stages` is given, or where a shipped level has been given other stages."""
+        """False where `stages` is given, or where a shipped level has lost one of its first stages.
+
+        A stored run is still of its level when later versions have added stages to that.
+        """
         stages = self.levels[self.level].stages
         shipped = _defaults()["levels"].get(self.level, {"stages": stages})["stages"]
-        return not self.stages and {"query", *shipped} == set(self.planned_stages)
+        specs = map(self.catalogue.spec, {QUERY, *shipped} ^ set(self.planned_stages))
+        return not self.stages and all(spec.origin == "site" or spec.since > 1 for spec in specs)
+
+    def effort(self, spec: StageSpec) -> float:
+        """How thorough a stage is to be, or 0 if no setting says."""
+        if spec.effort is None:
+            return 0
+        name = spec.effort.setting
+        return float(getattr(self, name) or getattr(self.levels[self.level], name))
 
     @property
     def burn_s(self) -> float:
@@ -122,12 +220,58 @@ class Settings(Form):
         return {name: kernel for name, kernel in self.sweep.items() if kernel}
 
 
+ABOUT: dict[str, About] = {
+    key: next(each for each in field.metadata if isinstance(each, About))
+    for key, field in Settings.model_fields.items()
+}
+
+
+def keys_with(trait: Is) -> tuple[str, ...]:
+    return tuple(key for key, about in ABOUT.items() if trait in about.traits)
+
+
+FLEET_KEYS = keys_with(Is.FLEET)
+
+
+class _SiteStages(StrictInput):
+    """Read before the other settings, which may name them and their metrics."""
+
+    site_stages: dict[str, SiteStage | None] = {}
+
+    @field_validator("site_stages")
+    @classmethod
+    def _own_names(cls, stages: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
+        declared = {name: stage for name, stage in stages.items() if stage}
+        check_names(
+            {
+                n: s
+                for n, s in declared.items()
+                if not (s.from_stored_run or reading_of(info).is_stored)
+            }
+        )
+        return declared
+
+
+def read_settings(
+    data: UserConfig, where: str, reading: Reading, others: Iterable[StageSpec] = ()
+) -> Settings:
+    """`others` are a stored run's stages. Those that we do not have are kept, as unknown ones."""
+    site = validate(_SiteStages, {"site_stages": data.get("site_stages")}, where, reading)
+    specs = [stage.spec(name) for name, stage in site.site_stages.items() if stage]
+    known = {*shipped_catalogue().stages, *site.site_stages}
+    unknown = (each.model_copy(update={"origin": "unknown"}) for each in others)
+    reading.catalogue = shipped_catalogue().extended(
+        [*(s for s in unknown if s.name not in known), *specs]
+    )
+    return validate(Settings, data, where, reading)
+
+
 @cache
-def _defaults() -> Given:
+def _defaults() -> UserConfig:
     return dict(read_yaml(CONFIG / "config.yaml"))
 
 
-def overlay(base: Mapping[str, Any], top: Mapping[str, Any]) -> Given:
+def overlay(base: Mapping[str, Any], top: Mapping[str, Any]) -> UserConfig:
     """Mappings merge deeply and everything else is replaced, as in Snakemake."""
     merged = dict(base)
     for key, value in top.items():
@@ -136,82 +280,43 @@ def overlay(base: Mapping[str, Any], top: Mapping[str, Any]) -> Given:
     return merged
 
 
-def make_settings(given: Given, stored: Settings | None = None) -> Settings:
+def with_default_levels(stored: UserConfig) -> UserConfig:
+    """A stored level has none of the keys that came later."""
+    levels, shipped = stored.get("levels"), _defaults()["levels"]
+    return stored | {"levels": overlay(shipped, levels)} if isinstance(levels, dict) else stored
+
+
+def make_settings(given: UserConfig, stored: Settings | None = None) -> Settings:
     """Validate what was given, over an earlier run's settings or else over the defaults."""
-    base = _defaults()
+    base, reading = _defaults(), Reading()
     if stored:
-        kept = stored.model_dump(mode="json", exclude=set(_NOT_INHERITED))
+        kept = stored.model_dump(mode="json", exclude=set(keys_with(Is.NOT_INHERITED)))
+        kept["site_stages"] = _for_the_record(kept["site_stages"], given.get("site_stages"))
         replaced = ("stages",) if "level" in given else ()
         base = base | {key: value for key, value in kept.items() if key not in replaced}
+        reading.tolerated = {*(limit.metric for limit in stored.limits), *stored.regression}
     required = {key for key, field in Settings.model_fields.items() if field.is_required()}
     given = {key: value for key, value in given.items() if value is not None or key not in required}
-    return validate(Settings, overlay(base, given), "config")
+    others = stored.catalogue.stages.values() if stored else ()
+    return read_settings(overlay(base, given), "config", reading, others)
 
 
-def by_key(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
-    """The later of two values wins, unless that would drop something to test or judge against."""
-    found: dict[str, str] = {}
-    for key, text in pairs:
-        if key in _DEMANDS and found.get(key, text) != text:
-            raise UsageError(f"{key}: given twice, so one would be ignored. Give it once")
-        found[key] = text
-    return found
+def _for_the_record(stored: UserConfig, given: object) -> UserConfig:
+    """A stored command never runs, and nothing that is stored shapes one that is given again."""
+    entries = given if isinstance(given, Mapping) else {}
+    again = {
+        name for name, each in entries.items() if isinstance(each, Mapping) and "command" in each
+    }
+    for name, entry in entries.items():
+        if name not in again and isinstance(entry, Mapping) and "from_stored_run" in entry:
+            raise UsageError(f"config: site_stages.{name}: give its command too")
+    return {
+        name: stage | {"from_stored_run": True}
+        for name, stage in stored.items()
+        if stage and name not in again
+    }
 
 
-def gather(configfiles: Iterable[Path], pairs: Mapping[str, str], folder: Path) -> Given:
-    """Config files, then KEY=VALUE pairs as typed. Paths come out absolute.
-
-    A relative path starts at `folder`. In a config file it may start beside that file instead.
-    """
-    given: Given = {}
-    for path in configfiles:
-        data = read_yaml(path)
-        if data is None:
-            raise UsageError(f"{path}: the file is empty")
-        if not isinstance(data, dict):
-            raise UsageError(f"{path}: expected keys with values, such as 'level: quick'")
-        # A key that is left blank says nothing, so that a copy of config.yaml drops no order.
-        said = {k: v for k, v in data.items() if v is not None or k not in Settings.model_fields}
-        said = {key: None if value == "" else value for key, value in said.items()}
-        given = overlay(given, anchor(said, [folder, path.absolute().parent]))
-    typed = {key: _typed(key, text) for key, text in pairs.items()}
-    return overlay(given, anchor(typed, [folder]))
-
-
-def config_text(given: Given) -> str:
-    """A config file from which `gather` gives the same again."""
-    written = {key: "" if value is None else value for key, value in given.items()}
-    return json.dumps(written, ensure_ascii=False)
-
-
-def _typed(key: str, text: str) -> Any:
-    if key in _STRUCTURED and text.lstrip().startswith(("[", "{")):
-        return parse_yaml(text, key)
-    return text or None
-
-
-def anchor(given: Given, folders: list[Path]) -> Given:
-    """Make the paths in `given` absolute, from the first of `folders` where each exists."""
-
-    def found(text: str) -> str | None:
-        paths = (folder / Path(text).expanduser() for folder in folders)
-        return next((str(path) for path in paths if path.exists()), None)
-
-    result = dict(given)
-    for key, text in given.items():
-        if not isinstance(text, str) or "\0" in text or len(text) > 4096:
-            continue
-        if key == "results":
-            result[key] = str(folders[0] / Path(text).expanduser())
-        elif key in _FILES:
-            result[key] = found(text) or str(folders[0] / Path(text).expanduser())
-        elif key in _NAMES_OR_FILES and len(Path(text).name) < 256:
-            result[key] = text if text in (LAST, LAST_DRIVER) else found(text) or text
-    if isinstance(given.get("sweep"), dict):
-        result["sweep"] = dict(given["sweep"])
-        for name, kernel in given["sweep"].items():
-            if isinstance(kernel, dict) and isinstance(source := kernel.get("source"), str):
-                if not found(source) and not (KERNELS / source).is_file():
-                    raise UsageError(f"config: sweep.{name}.source: no file '{source}'")
-                result["sweep"][name] = kernel | {"source": found(source) or source}
-    return result
+def where_runs_are(given: UserConfig) -> Settings:
+    """Just enough to find an earlier run, whose stages the rest of `given` may depend on."""
+    return make_settings({key: given[key] for key in keys_with(Is.NOT_INHERITED) if key in given})

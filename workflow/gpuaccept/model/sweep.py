@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from gpuaccept.model.bundle import KERNELS
-from gpuaccept.model.record import Form, Words, one_of
+from gpuaccept.model.record import StrictInput, Words, one_of
 from gpuaccept.model.units import Share
 
 Dims = tuple[int, int]
@@ -23,7 +23,7 @@ def _dims(value: object) -> object:
     return (*map(int, parts), 1)[:2]
 
 
-class SweepKernel(Form):
+class SweepKernel(StrictInput):
     """`kernel(const float* a, const float* b, float* out, int nx, int ny)` in a .cu file."""
 
     source: str

@@ -17,7 +17,14 @@ _SPELLINGS: dict[str, dict[str, float]] = {
         for prefix, factor in (("T", 1), ("G", 1e-3), ("P", 1e3))
         for name in ("FLOP/s", "FLOPS")
     },
-    "us": {"us": 1, "\N{MICRO SIGN}s": 1, "\N{GREEK SMALL LETTER MU}s": 1, "ns": 1e-3, "ms": 1e3},
+    "us": {
+        "us": 1,
+        "\N{MICRO SIGN}s": 1,
+        "\N{GREEK SMALL LETTER MU}s": 1,
+        "ns": 1e-3,
+        "ms": 1e3,
+        "s": 1e6,
+    },
     "W": {"W": 1, "kW": 1e3},
     "C": {"C": 1, "°C": 1},
     "MHz": {"MHz": 1, "GHz": 1e3},
@@ -25,7 +32,7 @@ _SPELLINGS: dict[str, dict[str, float]] = {
     "GB": {"GB": 1, "GiB": 1, "G": 1, "MB": 1 / KIB, "MiB": 1 / KIB, "TB": KIB},
     "%": {"%": 1},
 }
-_QUANTITY = re.compile(r"\s*((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(\S*)\s*")
+_QUANTITY = re.compile(r"\s*(-?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(.*?)\s*")
 _DURATION_PART = re.compile(r"(\d+(?:\.\d+)?)\s*([a-z]+)\s*")
 _SECONDS = {
     name: seconds
@@ -47,21 +54,24 @@ class Bound(NamedTuple):
     is_share: bool
 
 
-def parse_quantity(text: object, unit: str) -> float:
+def parse_quantity(text: object, unit: str, signed: bool = False) -> float:
     """'3.1 TB/s' as 3100.0 for the unit 'GB/s'. The unit must be written."""
     if re.search(r"\d,\d", str(text)):
         raise ValueError(f"'{text}' has a comma: write decimals with a point, and no separators")
     match = _QUANTITY.fullmatch(str(text))
-    if not match or not math.isfinite(float(match[1])):
+    if not match or not math.isfinite(float(match[1])) or (match[1][0] == "-" and not signed):
         raise ValueError(f"'{text}' is not a positive number with a unit, such as '10 {unit}'")
     number, written = float(match[1]), match[2]
+    if written == unit:
+        return number
     if not written:
         raise ValueError(f"'{text}' needs a unit: write '{match[1]} {unit}'")
+    spellings = _SPELLINGS.get(unit) or next((s for s in _SPELLINGS.values() if unit in s), {})
     if not re.search(r"[A-Z]i?b/s", written):  # Gb/s is bits: never read it as bytes
-        for spelling, factor in _SPELLINGS.get(unit, {unit: 1}).items():
+        for spelling, factor in spellings.items():
             if spelling.lower() == written.lower():
-                return number * factor
-    raise ValueError(f"'{text}' has the wrong unit: use {unit}")
+                return number * factor / spellings[unit]
+    raise ValueError(f"'{text}' has the wrong unit: use {unit or 'none'}")
 
 
 def parse_share(text: object) -> float:
@@ -69,10 +79,10 @@ def parse_share(text: object) -> float:
     return parse_quantity(text, "%") / 100
 
 
-def parse_bound(text: str, unit: str) -> Bound:
+def parse_bound(text: str, unit: str, signed: bool = False) -> Bound:
     if unit != "%" and text.strip().endswith("%"):
         return Bound(parse_share(text), is_share=True)
-    return Bound(parse_quantity(text, unit), is_share=False)
+    return Bound(parse_quantity(text, unit, signed), is_share=False)
 
 
 def parse_duration(text: object) -> float:

@@ -2,8 +2,12 @@
 
 from collections.abc import Iterable
 from datetime import date, datetime
-from typing import Literal
+from typing import Any, Literal, TypedDict
 
+from pydantic import model_validator
+
+from gpuaccept.model.migration import with_fields
+from gpuaccept.model.parts import Subject, places
 from gpuaccept.model.record import FORMAT, Record
 from gpuaccept.model.run import Origin, Parent
 from gpuaccept.model.waivers import Waiver
@@ -13,6 +17,9 @@ Outcome = Literal["accept", "accept_with_warnings", "reject", "incomplete"]
 Source = Literal["config", "order", "baseline", "model", "physics", "siblings", "fleet", "previous"]
 PointsTo = Literal["card", "host", "software", "order", "record"]
 SupportsReturn = Literal["yes", "if_it_persists", "no"]
+Kind = Literal["figure", "data", "stage", "record", "fleet", "other"]
+"""What a check judges: a figure, data, how a stage ended, the record, or a fleet's runs."""
+Against = Literal["siblings", "previous", "fleet", "itself"]
 ChangeKind = Literal["card", "software", "library", "firmware", "setting", "link", "counter"]
 
 ACCEPTED: tuple[Outcome, ...] = ("accept", "accept_with_warnings")
@@ -48,12 +55,21 @@ class AppliedLimit(Record):
 
 
 class Check(Record):
+    """One test of one thing. Its `id` is a name for people and waivers: the fields say the rest."""
+
     id: str
     status: Status
     host: str = ""  # empty for a check of the whole run
     gpus: list[int] = []
+    subjects: list[Subject] = []
+    is_pair: bool = False  # `gpus` are a source and a target
     title: str = ""
     stage: str | None = None
+    kind: Kind = "other"
+    metric: str | None = None  # or the data test
+    against: Against | None = None  # for a figure; none is against its own limits
+    topic: str | None = None  # order, health, history, previous, a stage's name, or host
+    unreported: bool = False  # skipped for want of a reading
     value: float | None = None
     unit: str | None = None
     limit: AppliedLimit | None = None
@@ -66,6 +82,33 @@ class Check(Record):
     waiver: Waiver | None = None
     waived_status: Literal["fail", "warn"] | None = None
 
+    @property
+    def about(self) -> tuple[object, ...]:
+        """Equal for the checks, in one host's run, of the same GPUs and parts."""
+        return *self.gpus, *places(self.subjects)
+
+
+class CheckFields(TypedDict, total=False):
+    """What the functions that make checks pass on."""
+
+    gpus: list[int]
+    subjects: list[Subject]
+    is_pair: bool
+    stage: str | None
+    kind: Kind
+    metric: str | None
+    against: Against | None
+    topic: str | None
+    unreported: bool
+    value: float | None
+    unit: str | None
+    limit: AppliedLimit | None
+    source: Source | None
+    remedy: str | None
+    cause: str | None
+    ordered: str | None
+    delivered: str | None
+
 
 class Finding(Record):
     """One root cause, and the checks that show it."""
@@ -74,6 +117,7 @@ class Finding(Record):
     status: Status
     host: str
     gpus: list[int]
+    subjects: list[Subject] = []
     title: str
     message: str
     points_to: PointsTo
@@ -108,6 +152,7 @@ class Scope(Record):
     level: str
     stages: list[str]
     burn_s: float | None = None
+    planned_s: float | None = None  # how long its plan takes on real hardware
     gpus_tested: int = 0
     gpus_seen: int = 0
     headline: str = ""
@@ -165,6 +210,14 @@ class Verdict(Record):
     hosts: list[HostVerdict] = []
     findings: list[Finding] = []
     checks: list[Check] = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrated(cls, data: Any) -> Any:
+        checks = data.get("checks") if isinstance(data, dict) else None
+        return (
+            data | {"checks": list(map(with_fields, checks))} if isinstance(checks, list) else data
+        )
 
 
 def worst(statuses: Iterable[Status]) -> Status:

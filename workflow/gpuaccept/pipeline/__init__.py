@@ -1,1 +1,1 @@
-"""A run from start to seal: what the Snakefile's rules and the commands call."""
+"""A run's life, from its plan to its seal. It knows neither Snakemake nor Slurm."""

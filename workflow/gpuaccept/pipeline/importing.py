@@ -6,10 +6,11 @@ from pathlib import Path
 
 from gpuaccept.archive import layout
 from gpuaccept.archive.files import write_atomic
-from gpuaccept.logs import NothingRead, read_logs
+from gpuaccept.logs.reading import NothingRead, read_logs
 from gpuaccept.model.documents import read_bytes
 from gpuaccept.model.errors import UsageError
 from gpuaccept.model.hostnames import as_folder_name
+from gpuaccept.model.settings import Is, keys_with
 from gpuaccept.model.units import MIB, show_bytes
 from gpuaccept.pipeline.plan import Plan
 from gpuaccept.pipeline.selection import check_named_cards
@@ -17,12 +18,11 @@ from gpuaccept.pipeline.start import open_run
 
 MAX_BYTES = 64 * MIB  # of all files together
 STANDARD_INPUT = Path("-")
-_NOT_FOR_LOGS = ("simulate", "resume", "evidence", "hosts")
 
 
 def import_run(plan: Plan, paths: list[Path]) -> Path:
     """The new run's folder, ready to be judged. Nothing is written unless every file was read."""
-    for key in _NOT_FOR_LOGS:
+    for key in keys_with(Is.NOT_FOR_LOGS):
         if getattr(plan.settings, key):
             raise UsageError(f"{key}: this setting does not go with importing logs")
     stored = _stored_names(paths)

@@ -2,10 +2,11 @@
 
 import platform
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from gpuaccept.hardware.interface import Machine
+from gpuaccept.model.evidence import Evidence
 from gpuaccept.model.hostnames import as_folder_name
 from gpuaccept.model.inventory import Card, Host
 from gpuaccept.model.metrics import INVENTORY
@@ -34,10 +35,24 @@ def _connector(
     spec: "MachineSpec | None", stage: str, earlier: Sequence[str], cards: Sequence[Card]
 ) -> Callable[[], Machine]:
     if spec is None:
-        return partial(_real, cards)
+        return cache(
+            partial(_real, cards)
+        )  # a process that takes several turns keeps its GPUs open
     from gpuaccept.hardware.simulated import SimulatedMachine
 
     return partial(SimulatedMachine, spec, stage, earlier)
+
+
+def host_name(settings: Settings) -> str:
+    """The name under which this run files its evidence."""
+    spec = None if settings.evidence or settings.hosts else simulated_machine(settings)
+    return settings.host or survey_job(settings, spec).host.name
+
+
+def host_to_measure(survey: Evidence) -> Host | None:
+    """Stages that need no GPU run even after a survey that failed, unless the host was busy."""
+    busy = survey.problem and survey.problem.code == "busy"
+    return survey.inventory or (None if busy else Host(name=survey.host))
 
 
 def survey_job(settings: Settings, spec: "MachineSpec | None") -> Job:

@@ -1,67 +1,105 @@
 """Measures one stage of a run whose folder exists."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from gpuaccept.archive import layout
-from gpuaccept.archive.files import check_room, read_record
-from gpuaccept.archive.folder import load_run, write_evidence
-from gpuaccept.model.evidence import Evidence, evidence_path
+from gpuaccept.archive.files import check_room, read_record, write_atomic, write_record
+from gpuaccept.archive.folder import file_drafts
+from gpuaccept.archive.stored_settings import load_settings
+from gpuaccept.model.effort import planned_seconds, planned_specs, stage_seconds
+from gpuaccept.model.evidence import Evidence
 from gpuaccept.model.inventory import Host, Problem
 from gpuaccept.model.metrics import INVENTORY
 from gpuaccept.model.settings import Settings
 from gpuaccept.model.units import counted, show_duration
-from gpuaccept.pipeline.machines import simulated_machine, stage_rounds
+from gpuaccept.pipeline.machines import host_to_measure, simulated_machine, stage_rounds
 from gpuaccept.pipeline.progress import StageLine, say
-from gpuaccept.stages.jobs import Job, conclude, ready_cards
+from gpuaccept.stages.jobs import Job, as_round, conclude, ready_cards
 from gpuaccept.stages.lock import HostBusy, take_lock
-from gpuaccept.stages.runner import supervise
+from gpuaccept.stages.runner import Waiting, supervise, supervise_in_turn
 
 
-def _surveyed(folder: Path) -> tuple[Settings, Host | None]:
-    [survey] = (folder / layout.EVIDENCE).glob(f"*/{INVENTORY}.json")
-    return load_run(folder, with_evidence=False).settings, read_record(Evidence, survey).inventory
+def surveyed_host(folder: Path) -> Host | None:
+    surveys = (folder / layout.EVIDENCE).glob(f"*/{INVENTORY}.json")
+    return next((host_to_measure(read_record(Evidence, path)) for path in surveys), None)
 
 
-def _to_do(folder: Path, stage: str, host: Host, settings: Settings) -> list[list[Job]]:
-    """The stage's rounds, less the jobs whose evidence a resumed run has kept."""
-    rounds = [
-        [job for job in jobs if not (folder / evidence_path(host.name, job.gpu, stage)).exists()]
-        for jobs in stage_rounds(stage, host, settings, simulated_machine(settings))
-    ]
-    return list(filter(None, rounds))
+def evidence_to_come(settings: Settings, host: Host | None, stages: Sequence[str]) -> list[str]:
+    """The files that these stages leave in a run."""
+    rounds = (r for stage in stages if host for r in stage_rounds(stage, host, settings, None))
+    return [job.evidence_path for jobs in rounds for job in jobs]
+
+
+def _to_do(folder: Path, rounds: list[list[Job]]) -> list[list[Job]]:
+    """Less the jobs whose evidence a resumed run has kept."""
+    left = ([job for job in jobs if not (folder / job.evidence_path).exists()] for jobs in rounds)
+    return [as_round(jobs) for jobs in left if jobs]
 
 
 def announce(folder: Path) -> None:
-    settings, host = _surveyed(folder)
+    (settings, _), host = load_settings(folder), surveyed_host(folder)
     if host is None or not (cards := ready_cards(host)):
         return
     what = f"{counted(len(cards), 'GPU')} of {host.name}"
     if settings.simulate:
-        say(f"SIMULATED run {folder.name}: {what}. No hardware is measured; it takes seconds.")
+        say(f"SIMULATED run {folder.name}: {what}. No hardware is measured.")
         return
-    rounds = [r for stage in settings.planned_stages for r in _to_do(folder, stage, host, settings)]
-    expected = show_duration(sum(jobs[0].expected_s for jobs in rounds))
+    kept_s = sum(
+        stage_seconds(spec, settings, len(cards))
+        for spec in planned_specs(settings)
+        if not _to_do(folder, stage_rounds(spec.name, host, settings, None))
+    )
+    expected = show_duration(planned_seconds(settings, len(cards)) - kept_s)
     say(f"Run {folder.name}: {what}, driver {host.driver_version}. It takes about {expected}.")
 
 
 def measure_stage(folder: Path, stage: str, check_stop: Callable[[], None]) -> None:
     """`check_stop` is called several times a second, and raises to stop the stage."""
-    settings, host = _surveyed(folder)
-    if host is None or not ready_cards(host):
+    try:
+        draft_stage(folder, stage, check_stop)
+    finally:
+        file_drafts(folder)
+
+
+def draft_stage(folder: Path, stage: str, check_stop: Callable[[], None]) -> None:
+    """Measure a stage, and leave each of its records and logs among the run's drafts.
+
+    Snakemake deletes a job's outputs and logs before it starts, and again if it is stopped.
+    """
+    (settings, _), host = load_settings(folder), surveyed_host(folder)
+    rounds = stage_rounds(stage, host, settings, simulated_machine(settings)) if host else []
+    drafts = folder / layout.DRAFTS
+    if not rounds:
         return
-    rounds = _to_do(folder, stage, host, settings)
     try:
         if not settings.simulate:
             take_lock("stage", settings.wait, say, check_stop)
+        check_room(folder)
+        _measure(folder, settings, stage, _to_do(folder, rounds), check_stop)
     except HostBusy as error:
-        for job in (job for jobs in rounds for job in jobs):
+        for job in (job for jobs in _to_do(folder, rounds) for job in jobs):
             conclude(evidence := job.blank_evidence(), Problem(code="busy", message=str(error)))
-            write_evidence(folder, evidence)
-        return
-    check_room(folder)
-    planned = settings.planned_stages
+            write_record(drafts / evidence.path, evidence)
+    for job in (job for jobs in rounds for job in jobs):
+        for name in (job.evidence_path, job.log_path):
+            if not (drafts / name).exists():
+                path = folder / name
+                write_atomic(drafts / name, path.read_bytes() if path.exists() else b"")
+
+
+def _measure(
+    folder: Path,
+    settings: Settings,
+    stage: str,
+    rounds: list[list[Job]],
+    check_stop: Callable[[], None],
+) -> None:
+    planned, spec = settings.planned_stages, settings.catalogue.spec(stage)
     line = StageLine(f"[{planned.index(stage) + 1}/{len(planned)}] {stage}")
+    run: Callable[[Sequence[Job], Path, Waiting, Path], list[Evidence]] = supervise
+    if rounds and spec.is_shared and spec.is_per_gpu:
+        run, rounds = supervise_in_turn, [[job for jobs in rounds for job in jobs]]
 
     def waiting(seconds: float) -> None:
         check_stop()
@@ -72,7 +110,7 @@ def measure_stage(folder: Path, stage: str, check_stop: Callable[[], None]) -> N
         for jobs in rounds:
             check_stop()
             line.starting([job.gpu for job in jobs], jobs[0].expected_s)
-            line.ended(supervise(jobs, folder, waiting))
+            line.ended(run(jobs, folder, waiting, folder / layout.DRAFTS))
         remark = None if rounds else "kept from the earlier run"
     finally:
         line.close(remark)

@@ -15,20 +15,22 @@ from gpuaccept.model.errors import UsageError
 from gpuaccept.model.hostnames import expand_hosts, fold_hosts, machine_files
 from gpuaccept.model.limits import Baseline
 from gpuaccept.model.order import read_order
-from gpuaccept.model.record import utc_now
+from gpuaccept.model.record import Reading, utc_now
 from gpuaccept.model.run import Criteria, Origin, Parent, Run, RunInfo
-from gpuaccept.model.settings import Given, Settings, make_settings
+from gpuaccept.model.settings import Settings, UserConfig, make_settings, where_runs_are
 from gpuaccept.model.waivers import read_waivers
+from gpuaccept.pipeline.attachments import check_attachments
 
 
 @dataclass(frozen=True)
 class Plan:
     name: str
-    given: Given
+    given: UserConfig
     settings: Settings
     criteria: Criteria
     parent: Path | None  # the run that is resumed or judged again
     is_fleet: bool = False
+    elsewhere: Path | None = None  # where the run is made, if it is not to be kept under `results`
 
     @property
     def results(self) -> Path:
@@ -36,7 +38,7 @@ class Plan:
 
     @property
     def folder(self) -> Path:
-        return self.results / self.name
+        return (self.elsewhere or self.results) / self.name
 
     @property
     def stages(self) -> list[str]:
@@ -53,16 +55,19 @@ class Plan:
         return Run(info, self.settings, self.criteria)
 
 
-def make_plan(given: Given, default_name: str | None = None, stored: Run | None = None) -> Plan:
+def make_plan(
+    given: UserConfig, default_name: str | None = None, stored: Run | None = None
+) -> Plan:
     """`stored` gives the settings and criteria to start from, where no earlier run does."""
-    settings = make_settings(given, stored.settings if stored else None)
-    results = Path(settings.results).absolute()
-    parent = None
-    if earlier := settings.resume or settings.evidence:
+    where, parent = where_runs_are(given), None
+    results = Path(where.results).absolute()
+    if earlier := where.resume or where.evidence:
         parent = find_run(earlier, results)
         stored = load_run(parent, with_evidence=False)
-        settings = make_settings(given, stored.settings)
+    settings = make_settings(given, stored.settings if stored else None)
+    if parent and stored:
         _check_continuity(settings, stored)
+    check_attachments(settings.attach)
     settings.results = str(results)
     settings.operator = settings.operator or _login()
     if settings.sign_key:
@@ -75,6 +80,13 @@ def make_plan(given: Given, default_name: str | None = None, stored: Run | None 
     if is_fleet and given.get("host"):
         raise UsageError("host: a fleet has several hosts, so it cannot take one name")
     return Plan(name, given, settings, _criteria(given, settings, stored), parent, is_fleet)
+
+
+def stored_plan(folder: Path) -> Plan:
+    """That of a run which has been started."""
+    run = load_run(folder, with_evidence=False)
+    run.settings.results = str(folder.parent)
+    return Plan(folder.name, {}, run.settings, run.criteria, None, layout.is_fleet(folder))
 
 
 def _hosts(settings: Settings) -> str | None:
@@ -101,14 +113,17 @@ def _check_continuity(settings: Settings, stored: Run) -> None:
         raise UsageError(f"resume: run {name} was imported from logs, so it cannot be resumed")
 
 
-def _criteria(given: Given, settings: Settings, stored: Run | None) -> Criteria:
+def _criteria(given: UserConfig, settings: Settings, stored: Run | None) -> Criteria:
     """A file that is given again is read again. Otherwise the earlier run's copy holds."""
     kept = stored.criteria if stored else Criteria()
     baseline, order, waivers = kept.baseline, kept.order, kept.waivers
+    reading = Reading(settings.catalogue)
     if "baseline" in given or not stored:
-        baseline = read_form(Baseline, Path(settings.baseline)) if settings.baseline else None
+        baseline = (
+            read_form(Baseline, Path(settings.baseline), reading) if settings.baseline else None
+        )
     if "order" in given or not stored:
-        order = read_order(Path(settings.order)) if settings.order else None
+        order = read_order(Path(settings.order), reading) if settings.order else None
     if "waivers" in given or not stored:
         waivers = read_waivers(Path(settings.waivers)) if settings.waivers else []
     return Criteria(baseline, order, waivers)

@@ -5,9 +5,17 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gpuaccept.model.evidence import Evidence
 from gpuaccept.model.units import show_duration
+from gpuaccept.model.wording import name_gpus
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_logs: list[Path] = []
 
 
 def say(text: str, end: str = "\n") -> None:
@@ -29,44 +37,98 @@ def complain(error: Exception) -> None:
             say(line)
 
 
+def copy_messages_to(log: Path, heading: str) -> None:
+    """From now on this process's messages go to a job's log too."""
+    _logs.append(log)
+    _log(f"{heading}\n")
+
+
+def _log(text: str) -> None:
+    for log in _logs:
+        with suppress(OSError), log.open("a", encoding="utf-8", errors="replace") as file:
+            file.write(text)
+
+
 def _write(text: str) -> None:
+    _log(text)
     with suppress(OSError):
         sys.stderr.write(text)
         sys.stderr.flush()
 
 
+def _bar(title: str) -> "Progress":
+    """It draws only when told to: a thread of its own would not survive the workers' fork."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn
+
+    columns = (
+        TextColumn(f"{title:<16}", markup=False),
+        BarColumn(),
+        TextColumn("{task.description}"),
+    )
+    return Progress(
+        *columns,
+        console=Console(stderr=True),
+        transient=True,
+        auto_refresh=False,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    )
+
+
 @dataclass
 class StageLine:
-    """One line for a stage, which grows by a GPU at a time."""
+    """One line for a stage. On a terminal a bar stands in its place until the stage ends."""
 
     title: str
     _start: float = field(default_factory=time.monotonic)
-    _ticker: str = ""
+    _gpus: list[int | None] = field(default_factory=list)
+    _troubles: str = ""
     _expected_s: float = 0
     _reason: str | None = None
 
     def __post_init__(self) -> None:
-        say(f"{self.title:<16}", end="")
+        self._bar = _bar(self.title) if sys.stderr.isatty() else None
+        if self._bar:
+            self._task = self._bar.add_task("")
+            with suppress(OSError):
+                self._bar.start()
+        else:
+            say(f"{self.title:<16}", end="")
 
     def starting(self, gpus: Sequence[int | None], expected_s: float) -> None:
+        self._gpus += gpus
         self._expected_s = expected_s
-        self._add("".join(" all GPUs" if gpu is None else f" gpu{gpu}" for gpu in gpus))
 
     def waiting(self, seconds: float) -> None:
-        if sys.stderr.isatty() and seconds >= 1:
-            self._add("", f" [{show_duration(seconds)} of about {show_duration(self._expected_s)}]")
+        if self._bar:
+            done, total = time.monotonic() - self._start, self._expected_s
+            text = f"{self._whom}  {show_duration(done)} of about {show_duration(total)}"
+            with suppress(OSError):
+                self._bar.update(
+                    self._task,
+                    description=text,
+                    completed=min(done, 0.99 * total),
+                    total=total,
+                    refresh=True,
+                )
+
+    @property
+    def _whom(self) -> str:
+        return "the host" if None in self._gpus else name_gpus(gpu or 0 for gpu in self._gpus)
 
     def ended(self, results: Sequence[Evidence]) -> None:
         for evidence in results:
             if evidence.problem and evidence.outcome == "skipped":
                 self._reason = f"skipped: {evidence.problem.message}"
             elif evidence.problem:
-                which = f"gpu{evidence.gpu}: " if len(results) > 1 else ""
-                self._add(f" ({which}{evidence.problem.code.replace('_', ' ')})")
+                which = "" if evidence.gpu is None else f"GPU {evidence.gpu}: "
+                self._troubles += f" ({which}{evidence.problem.code.replace('_', ' ')})"
 
     def close(self, remark: str | None = None) -> None:
-        self._add(f"  {remark or self._reason or show_duration(time.monotonic() - self._start)}\n")
-
-    def _add(self, text: str, ticker: str = "") -> None:
-        _write("\b \b" * len(self._ticker) + text + ticker)
-        self._ticker = ticker
+        if self._bar:
+            with suppress(OSError):
+                self._bar.stop()
+            say(f"{self.title:<16}", end="")
+        taken = show_duration(time.monotonic() - self._start)
+        say(f" {self._whom}{self._troubles}  {remark or self._reason or taken}")

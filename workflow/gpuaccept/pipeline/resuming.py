@@ -1,5 +1,12 @@
 """What a resumed run keeps of the run before it."""
 
+from gpuaccept.judge.case import Case
+from gpuaccept.judge.checks.agreement import check_agreement
+from gpuaccept.judge.checks.burn import check_burn
+from gpuaccept.judge.checks.clocks import check_clocks
+from gpuaccept.judge.checks.links import check_links
+from gpuaccept.judge.rules import rules
+from gpuaccept.model.effort import less_effort
 from gpuaccept.model.errors import UsageError
 from gpuaccept.model.evidence import Evidence
 from gpuaccept.model.health import Counters
@@ -7,10 +14,10 @@ from gpuaccept.model.inventory import Host, Problem
 from gpuaccept.model.metrics import INVENTORY
 from gpuaccept.model.run import Run
 from gpuaccept.model.settings import Settings
+from gpuaccept.model.site_stages import SiteStage
 from gpuaccept.stages.jobs import IN_PROGRESS, UNFINISHED, conclude, ready_cards
 
-_FINAL = ("died", "too_hot", "gpu_lost", "ecc_error", "nvlink_errors")
-_HARMLESS_XIDS = {43, 45}  # the driver clearing up after a process that was killed
+_FINAL = ("died", "too_hot", "gpu_lost", "ecc_error", "nvlink_errors", "command_rejects")
 _DISTRESS = {"sw_thermal", "hw_thermal", "power_brake"}
 
 
@@ -32,9 +39,13 @@ def kept_evidence(earlier: Run, now: Host | None, settings: Settings) -> list[Ev
     faulted = _faulted(earlier)
     kept = []
     for evidence in measured:
-        evidence.host = now.name
+        evidence.move_to(now.name)
         rebooted = now.boot_id is None or now.boot_id != then.boot_id
-        if evidence.stage == "burn" and IN_PROGRESS in evidence.notes and rebooted:
+        if (
+            settings.catalogue.spec(evidence.stage).full_load
+            and IN_PROGRESS in evidence.notes
+            and rebooted
+        ):
             conclude(evidence, _death(evidence))
         elif IN_PROGRESS in evidence.notes:
             conclude(evidence, UNFINISHED)
@@ -49,12 +60,6 @@ def kept_evidence(earlier: Run, now: Host | None, settings: Settings) -> list[Ev
 
 def _faulted(run: Run) -> set[tuple[str | None, int | None]]:
     """The stages and GPUs whose evidence, whole or not, the judge finds a fault in."""
-    from gpuaccept.judge.case import Case
-    from gpuaccept.judge.checks.agreement import check_agreement
-    from gpuaccept.judge.checks.burn import check_burn
-    from gpuaccept.judge.checks.clocks import check_clocks
-    from gpuaccept.judge.checks.links import check_links
-
     case = Case(run)
     # That cards disagreed shows only while all of them keep their evidence.
     disputed = {check.stage for check in check_agreement(case) if check.status == "fail"}
@@ -84,13 +89,22 @@ def _death(burn: Evidence) -> Problem:
 
 
 def _is_done(evidence: Evidence, earlier: Settings, settings: Settings) -> bool:
-    asks_more = {
-        "compute": settings.seed != earlier.seed,
-        "burn": settings.burn_s > earlier.burn_s or settings.seed != earlier.seed,
-        "memory": settings.passes > earlier.passes,
-    }
+    spec, site = settings.catalogue.spec(evidence.stage), settings.site_stages.get(evidence.stage)
+    asks_more = (
+        less_effort(spec, earlier, settings)
+        or (spec.seeded and settings.seed != earlier.seed)
+        or (
+            site and not site.from_stored_run and _differs(site, earlier.site_stages.get(spec.name))
+        )
+    )
     disturbed = any(health.busy for health in evidence.health.values())
-    return evidence.outcome != "failed" and not (disturbed or asks_more.get(evidence.stage))
+    return evidence.outcome != "failed" and not (disturbed or asks_more)
+
+
+def _differs(given: SiteStage, earlier: SiteStage | None) -> bool:
+    """In what is run, or in what is read from it."""
+    aside = {"title", "question", "timeout", "takes", "directory", "from_stored_run"}
+    return earlier is None or given.model_dump(exclude=aside) != earlier.model_dump(exclude=aside)
 
 
 def _shows_damage(evidence: Evidence) -> bool:
@@ -100,7 +114,7 @@ def _shows_damage(evidence: Evidence) -> bool:
         return True
     return any(
         health.lost
-        or set(health.xids or ()) - _HARMLESS_XIDS
+        or any(rules().xid(number).status != "pass" for number in health.xids or ())
         or any(map(health.increase, Counters.model_fields))
         or any(_DISTRESS.intersection(sample.reasons or ()) for sample in health.samples)
         for health in evidence.health.values()

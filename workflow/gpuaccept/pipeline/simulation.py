@@ -5,7 +5,7 @@ from typing import Any
 from gpuaccept.hardware.simulated import read_machine
 from gpuaccept.model.record import utc_now
 from gpuaccept.model.run import Run
-from gpuaccept.pipeline.machines import stage_rounds, survey_job
+from gpuaccept.pipeline.machines import host_to_measure, stage_rounds, survey_job
 from gpuaccept.pipeline.plan import make_plan
 from gpuaccept.pipeline.selection import select_cards
 from gpuaccept.stages.jobs import run_in_process
@@ -20,9 +20,10 @@ def simulate(machine: str | dict[str, Any], **given: Any) -> Run:
     survey = run_in_process(survey_job(plan.settings, spec))
     select_cards(survey, plan)
     run.evidence.append(survey)
-    for stage in plan.stages if survey.inventory else ():
-        assert survey.inventory
-        for jobs in stage_rounds(stage, survey.inventory, plan.settings, spec):
+    if host := host_to_measure(survey):
+        for jobs in (
+            r for stage in plan.stages for r in stage_rounds(stage, host, plan.settings, spec)
+        ):
             run.evidence += map(run_in_process, jobs)
     run.info.finished = utc_now()
     return run

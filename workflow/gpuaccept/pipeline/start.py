@@ -9,21 +9,32 @@ from gpuaccept.archive.files import check_room, copy_files
 from gpuaccept.archive.folder import create_run, load_run, store_previous
 from gpuaccept.archive.history import resolve_previous
 from gpuaccept.archive.seal import list_files, seal_problems
+from gpuaccept.archive.stored_settings import load_settings
 from gpuaccept.model.errors import UsageError
 from gpuaccept.model.evidence import Evidence
-from gpuaccept.model.inventory import Problem
+from gpuaccept.model.inventory import Host, Problem
 from gpuaccept.model.metrics import INVENTORY
 from gpuaccept.model.run import Run
-from gpuaccept.pipeline.machines import simulated_machine, survey_job
+from gpuaccept.model.wording import listed
+from gpuaccept.pipeline.attachments import attach
+from gpuaccept.pipeline.machines import host_to_measure, simulated_machine, survey_job
 from gpuaccept.pipeline.plan import Plan
 from gpuaccept.pipeline.progress import say
-from gpuaccept.pipeline.resuming import kept_evidence
 from gpuaccept.pipeline.selection import check_named_cards, select_cards
 from gpuaccept.stages.jobs import conclude
 from gpuaccept.stages.runner import supervise
 
 _REMADE = {
-    *(layout.INFO, layout.SETTINGS, layout.LIMITS, layout.ORDER, layout.WAIVERS, layout.README),
+    *(
+        layout.INFO,
+        layout.SETTINGS,
+        layout.STAGES,
+        layout.ATTACHMENTS,
+        layout.LIMITS,
+        layout.ORDER,
+        layout.WAIVERS,
+        layout.README,
+    ),
     *(layout.VERDICT, layout.REPORT, layout.SUMS, layout.SIGNATURE, layout.SIGNER, layout.PREVIOUS),
 }
 
@@ -51,6 +62,8 @@ def start_run(
         select_cards(survey, plan)
         kept: list[Evidence] = []
         if plan.parent:
+            from gpuaccept.pipeline.resuming import kept_evidence  # it loads the judge
+
             earlier = _inherit(plan, run)
             kept = kept_evidence(earlier, survey.inventory, plan.settings)
             for problem in earlier.unreadable:
@@ -64,12 +77,23 @@ def start_run(
     return folder
 
 
+def preview_host(plan: Plan) -> Host | None:
+    """The host as a run would find it now. Nothing is kept."""
+    with tempfile.TemporaryDirectory(prefix="gpuaccept-") as scratch:
+        [survey] = supervise(
+            [survey_job(plan.settings, simulated_machine(plan.settings))], Path(scratch)
+        )
+    select_cards(survey, plan)
+    return host_to_measure(survey)
+
+
 def open_run(plan: Plan, run: Run, write_evidence: bool = True) -> Path:
     """Write `run` into its new folder, with a copy of what it is to be compared with."""
     previous = _previous(plan, run)
-    check_room(plan.results)
+    check_room(plan.folder.parent)
     stored = run if write_evidence else Run(run.info, run.settings, run.criteria)
-    folder = create_run(plan.results, stored)
+    folder = create_run(plan.folder.parent, stored)
+    attach(folder, plan.settings.attach, [plan.parent] if plan.parent else [])
     if previous:
         store_previous(folder, previous)
     return folder
@@ -92,6 +116,8 @@ def _inherit(plan: Plan, run: Run) -> Run:
     """Load the earlier run, and pass on every doubt about its record."""
     assert plan.parent
     earlier = load_run(plan.parent)
+    if ignored := load_settings(plan.parent)[1]:
+        say(f"Run {earlier.info.name} has settings that this version ignores: {listed(ignored)}.")
     run.info.parent = plan.descent_from(earlier.info)
     run.info.problems = [*earlier.info.problems, *seal_problems(plan.parent, earlier.info)]
     return earlier
@@ -115,7 +141,11 @@ def _judge_again(plan: Plan) -> Path:
     if renamed:
         _rename_host(run, str(plan.settings.host))
         run.info.problems += earlier.unreadable
-        names = [name for name in names if name.split("/")[0] != layout.EVIDENCE]
+        names = [
+            name
+            for name in names
+            if layout.EVIDENCE not in name.removeprefix(f"{layout.DRAFTS}/").split("/")[:1]
+        ]
     folder = open_run(plan, run, write_evidence=renamed)
     copy_files(plan.parent, folder, names)
     return folder
@@ -125,7 +155,7 @@ def _rename_host(run: Run, name: str) -> None:
     if len({evidence.host for evidence in run.evidence}) > 1:
         raise UsageError("host: that run has several hosts, so it cannot take one name")
     for evidence in run.evidence:
-        evidence.host = name
+        evidence.move_to(name)
         if evidence.inventory:
             evidence.inventory.name = name
 

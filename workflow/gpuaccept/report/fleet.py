@@ -2,14 +2,14 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import median
 from typing import NamedTuple
 from urllib.parse import quote
 
 from gpuaccept.model.fleet import Overview, Spread
 from gpuaccept.model.hostnames import fold_hosts
-from gpuaccept.model.metrics import METRICS
+from gpuaccept.model.metrics import METRICS, Metric
 from gpuaccept.model.run import Run
 from gpuaccept.model.verdict import (
     SEVERITY,
@@ -20,7 +20,6 @@ from gpuaccept.model.verdict import (
     Verdict,
     worst,
 )
-from gpuaccept.model.wording import name_gpus
 from gpuaccept.report import words
 from gpuaccept.report.charts import Tick, round_ticks
 from gpuaccept.report.environment import render
@@ -68,7 +67,9 @@ class Moved(NamedTuple):
     hosts: str  # those that dropped
 
 
-def render_fleet(run: Run, verdict: Verdict, overview: Overview) -> str:
+def render_fleet(
+    run: Run, verdict: Verdict, overview: Overview, attached: Sequence[str] = ()
+) -> str:
     failures = [finding for finding in verdict.findings if finding.status == "fail"]
     others = [finding for finding in verdict.findings if finding.status != "fail"]
     counting = {each.host: each for each in overview.runs if each.counts}
@@ -78,6 +79,7 @@ def render_fleet(run: Run, verdict: Verdict, overview: Overview) -> str:
         run=run,
         verdict=verdict,
         overview=overview,
+        attached=attached,
         fold=fold_hosts,
         quote=quote,
         reports={host: quote(each.report) for host, each in counting.items() if each.report},
@@ -90,7 +92,7 @@ def render_fleet(run: Run, verdict: Verdict, overview: Overview) -> str:
         histograms=[_histogram(spread) for spread in overview.spreads],
         box=(_LEFT, _RIGHT, _TOP, _BASE, round((_RIGHT - _LEFT) / _BINS - 0.8, 1)),
         changes=alike_changes(verdict.changes),
-        moved=_moved(verdict, overview),
+        moved=_moved(verdict, overview, run.settings.catalogue.metrics),
         retested=grouped((each.host, each) for each in overview.runs if not each.counts),
         counting=counting,
         tally=[(status, overview.tally[status]) for status in SEVERITY if status in overview.tally],
@@ -117,24 +119,30 @@ def _by_cause(findings: Iterable[Finding]) -> list[list[tuple[list[str], Finding
     return causes
 
 
-def _moved(verdict: Verdict, overview: Overview) -> list[Moved]:
-    missed = grouped((check.id, check) for check in verdict.checks if check.source == "previous")
+def _moved(verdict: Verdict, overview: Overview, metrics: Mapping[str, Metric]) -> list[Moved]:
+    missed = grouped(
+        (check.metric, check) for check in verdict.checks if check.against == "previous"
+    )
     rows = []
     for name, changes in overview.moves.items():
-        dropped = missed.get(f"{name}.previous", [])
+        dropped = missed.get(name, [])
         status = worst(["pass", *(check.status for check in dropped)])
         figures = len(changes), min(changes), median(changes), max(changes)
-        title = METRICS[name].title if name in METRICS else name
+        title = metrics[name].title if name in metrics else name
         rows.append(Moved(title, *figures, status, fold_hosts(check.host for check in dropped)))
     return rows
 
 
 def _histogram(spread: Spread) -> Histogram:
     """Heights grow with the root of the count, so that one card shows beside thousands."""
-    metric, values = METRICS[spread.metric], spread.values
-    limits = {"fail": spread.fail_below, "warn": spread.warn_below}
-    low = min(values[0], spread.warn_below or values[0], 0.98 * spread.median)
-    high = max(values[-1], 1.02 * spread.median)
+    shipped, values = METRICS.get(spread.metric), spread.values  # an early overview has no titles
+    limits = {
+        "fail": spread.fail_below or spread.fail_above,
+        "warn": spread.warn_below or spread.warn_above,
+    }
+    near = 0.02 * abs(spread.median) or 1
+    low = min(values[0], spread.warn_below or values[0], spread.median - near)
+    high = max(values[-1], spread.warn_above or values[-1], spread.median + near)
     low, high = low - (margin := (high - low) / 30), high + margin
 
     def across(value: float) -> float:
@@ -153,16 +161,20 @@ def _histogram(spread: Spread) -> Histogram:
         )
         for place, count in sorted(counts.items())
     ]
-    guides = [Tick(across(at), name) for name, at in limits.items() if at and at > low]
+    guides = [Tick(across(at), name) for name, at in limits.items() if at and low < at < high]
     hosts = grouped((each.host, each) for each in sorted(spread.outliers, key=lambda o: o.value))
     named = []
     for host, found in list(hosts.items())[:_MOST_NAMED]:
         span = " to ".join(dict.fromkeys(words.figure(found[end].value) for end in (0, -1)))
-        gpus = name_gpus(gpu for each in found for gpu in each.gpus)
-        named.append((host, worst(each.status for each in found), f"{gpus}: {span}"))
+        gpus = words.whom(
+            (g for each in found for g in each.gpus), (s for each in found for s in each.subjects)
+        )
+        named.append(
+            (host, worst(each.status for each in found), f"{gpus}: {span}" if gpus else span)
+        )
     return Histogram(
-        metric.title,
-        words.unit_name(metric.unit),
+        spread.title or (shipped.title if shipped else spread.metric),
+        words.unit_name(shipped.unit if shipped else spread.unit),
         spread,
         bars,
         [Tick(across(at), f"{at:g}") for at in _round_values(low, high)],

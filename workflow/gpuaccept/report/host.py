@@ -9,6 +9,7 @@ from gpuaccept.report.picking import grouped
 class HostView:
     def __init__(self, run: Run, verdict: Verdict, host: HostVerdict) -> None:
         self.imported = run.info.origin == "imported"
+        self.catalogue = run.settings.catalogue
         self.name = host.name
         self.gpus = host.gpus
         self.evidence: list[Evidence] = sorted(
@@ -33,7 +34,7 @@ class HostView:
 
     def checks_about(self, metric: str) -> list[Check]:
         """A figure's own checks, and those that hold it against siblings or an earlier run."""
-        return [each for each in self.checks if metric in (each.id, each.id.rpartition(".")[0])]
+        return [each for each in self.checks if each.metric == metric]
 
     def troubled(self, stage: str, gpu: int) -> bool:
         statuses = {

@@ -1,7 +1,10 @@
 """report.html: a first page for the buyer, then the evidence for an engineer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
+
+from markupsafe import Markup
 
 from gpuaccept.model.run import Run
 from gpuaccept.model.verdict import Verdict
@@ -21,6 +24,8 @@ from gpuaccept.report.sections import (
     sweep,
 )
 
+_UNDRAWN = "<p>This section could not be drawn. verdict.json and the evidence hold its facts.</p>"
+
 
 class Section(NamedTuple):
     """sections/<name>.html.j2 draws `data`. A section with no data is left out."""
@@ -30,6 +35,7 @@ class Section(NamedTuple):
     data: Any
     host: HostView | None = None
     suffix: str = ""
+    html: Markup | None = None
 
     @property
     def anchor(self) -> str:
@@ -52,31 +58,63 @@ _HOST_SECTIONS: tuple[tuple[str, str, Callable[[HostView], Any]], ...] = (
 )
 
 
-def render_report(run: Run, verdict: Verdict) -> str:
-    hosts = [HostView(run, verdict, host) for host in verdict.hosts]
+def render_report(
+    run: Run,
+    verdict: Verdict,
+    attached: Sequence[str] = (),
+    undrawn: Callable[[str, Exception], None] | None = None,
+) -> str:
+    """With `undrawn`, a section that fails is told to it, and the rest of the page is drawn."""
+    hosts, catalogue = (
+        [HostView(run, verdict, host) for host in verdict.hosts],
+        run.settings.catalogue,
+    )
+    shared = {
+        "run": run,
+        "verdict": verdict,
+        "hosts": hosts,
+        "catalogue": catalogue,
+        "sm_shades": census.SHADES,
+    }
+
+    def drawn(
+        name: str,
+        title: str,
+        build: Callable[[], Any],
+        host: HostView | None = None,
+        suffix: str = "",
+    ) -> Section:
+        try:
+            data = build()
+            html = data and render(f"sections/{name}.html.j2", data=data, host=host, **shared)
+        except Exception as error:
+            if undrawn is None:
+                raise
+            undrawn(title, error)
+            data, html = True, _UNDRAWN
+        return Section(name, title, data, host, suffix, Markup(html or ""))
+
     sections = [
-        Section("order", "Delivered beside ordered", verdict.order and verdict.order.rows),
-        Section("findings", "Findings in detail", verdict.findings),
-        Section("waivers", "Waivers", run.criteria.waivers),
-        Section("comparison", "Before and after", comparison.comparison(verdict)),
+        drawn("order", "Delivered beside ordered", lambda: verdict.order and verdict.order.rows),
+        drawn("findings", "Findings in detail", lambda: verdict.findings),
+        drawn("waivers", "Waivers", lambda: run.criteria.waivers),
+        drawn("comparison", "Before and after", lambda: comparison.comparison(verdict, catalogue)),
     ]
     for number, host in enumerate(hosts, 1):
         named, suffix = (f": {host.name}", f"-{number}") if len(hosts) > 1 else ("", "")
         sections += [
-            Section(name, title + named, build(host), host, suffix)
+            drawn(name, title + named, partial(build, host), host, suffix)
             for name, title, build in _HOST_SECTIONS
         ]
     sections += [
-        Section("checks", "Every check", checks.check_tables(verdict)),
-        Section("method", "Method and record", method.method(verdict, hosts)),
+        drawn("attachments", "Attached files", lambda: attached),
+        drawn("checks", "Every check", lambda: checks.check_tables(verdict, catalogue)),
+        drawn("method", "Method and record", lambda: method.method(verdict, hosts)),
     ]
     return render(
         "report.html.j2",
-        run=run,
-        verdict=verdict,
-        hosts=hosts,
         sections=[section for section in sections if section.data],
-        overview=checks.overview(verdict.checks),
+        overview=checks.overview(verdict.checks, catalogue),
         tally=checks.tally(verdict.checks),
-        sm_shades=census.SHADES,
+        **shared,
     )

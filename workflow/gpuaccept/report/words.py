@@ -2,9 +2,10 @@
 
 import math
 import re
+from collections.abc import Iterable
 from datetime import UTC, datetime
 
-from gpuaccept.model.metrics import DATA_TESTS
+from gpuaccept.model.parts import Subject, name_parts, parts_among
 from gpuaccept.model.units import counted, show
 from gpuaccept.model.verdict import AppliedLimit, Check, Finding, GpuVerdict, Verdict
 from gpuaccept.model.waivers import Waiver
@@ -50,17 +51,6 @@ RETURNS = {
     "yes": "Supports a return",
     "if_it_persists": "Supports a return if it persists",
     "no": "Does not support a return",
-}
-STAGE_TITLES = {
-    "inventory": "Host survey",
-    "query": "Device query",
-    "p2p": "Peer to peer",
-    "bandwidth": "Bandwidth",
-    "sweep": "Launch sweep",
-    "memory": "Memory test",
-    "compute": "Compute",
-    "allreduce": "All-reduce",
-    "burn": "Burn",
 }
 _CLOCK_REASONS = {
     "power_cap": "power cap",
@@ -108,10 +98,23 @@ def utc(moment: datetime) -> str:
 
 
 def subject(check: Check) -> str:
-    """The GPUs that a check is about. A pair keeps its direction."""
-    if len(check.gpus) == 2 and "p2p." in check.id:
+    """The GPUs and parts that a check is about. A pair keeps its direction."""
+    if check.is_pair:
         return f"GPU {check.gpus[0]} to {check.gpus[1]}"
-    return name_gpus(check.gpus)
+    return whom(check.gpus, check.subjects)
+
+
+def whom(gpus: Iterable[int], subjects: Iterable[Subject]) -> str:
+    return ", ".join(filter(None, (name_gpus(gpus), name_parts(subjects))))
+
+
+def parts(finding: Finding) -> dict[str, str]:
+    """What a technician needs to find each part that is not a GPU, by its name."""
+    return {
+        str(part): ", ".join(filter(None, (part.model, part.serial and f"serial {part.serial}")))
+        or "not identified"
+        for part in parts_among(finding.subjects)
+    }
 
 
 def identity(gpu: GpuVerdict) -> str:
@@ -122,7 +125,7 @@ def identity(gpu: GpuVerdict) -> str:
 
 
 def place(finding: Finding) -> str:
-    return ", ".join(filter(None, (finding.host, name_gpus(finding.gpus))))
+    return ", ".join(filter(None, (finding.host, whom(finding.gpus, finding.subjects))))
 
 
 def excuse(waiver: Waiver) -> str:
@@ -156,6 +159,8 @@ def reading(check: Check) -> str:
     if check.value is None:
         return ""
     limit = bounds(check.limit, check.unit, check.source)
-    counts_errors = check.id in DATA_TESTS and math.isfinite(check.value)
+    counts_errors = (
+        check.unit is None and check.kind in ("data", "fleet") and math.isfinite(check.value)
+    )
     value = counted(int(check.value), "error") if counts_errors else figure(check.value, check.unit)
     return f"{value}; {limit}" if limit else value

@@ -7,8 +7,7 @@ from gpuaccept.hardware.interface import Buffer, Collective, Gpu
 from gpuaccept.hardware.patterns import Pattern
 from gpuaccept.model.inventory import Card
 from gpuaccept.model.units import GIB, KIB
-from gpuaccept.stages.p2p import alone
-from gpuaccept.stages.session import Facts, Session, Stage
+from gpuaccept.stages.session import Facts, Session
 from gpuaccept.stages.timing import Writing, buffers, fitted, gigabytes_per_second, timed
 
 _SIZES = tuple(64 * KIB * 4**step for step in range(8))
@@ -43,15 +42,6 @@ def _summing(
     return Writing(targets, lambda repeats: collective.allreduce(outputs, inputs, repeats))
 
 
-def _alone_or_mixed(cards: Sequence[Card]) -> str | None:
+def does_not_apply(cards: Sequence[Card]) -> str | None:
     kinds = {card.pci_id or card.name for card in cards}
-    return alone(cards) or ("the GPUs are of different models" if len(kinds) > 1 else None)
-
-
-STAGE = Stage(
-    run,
-    seconds=lambda settings, gpus: 6 + 2 * gpus if gpus > 1 else 0.5,
-    reach="all",
-    sample_every_s=0.5,
-    does_not_apply=_alone_or_mixed,
-)
+    return "the GPUs are of different models" if len(kinds) > 1 else None

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from gpuaccept.hardware.interface import Buffer, Gpu, Mismatches, Transfer
 from gpuaccept.hardware.patterns import Pattern, random_pattern
 from gpuaccept.model.units import GIB, KIB, MIB
-from gpuaccept.stages.session import Facts, Session, Stage, Tally
+from gpuaccept.stages.session import Facts, Session, Tally
 from gpuaccept.stages.timing import (
     HOST_CHECKED_SIZE,
     Writing,
@@ -26,8 +26,9 @@ _PATTERN = random_pattern(1)
 def run(session: Session) -> None:
     local = session.machine.bind(session.subject[0])  # before any host memory is allocated
     gpu = session.open()
-    _host_copies(session, gpu, {"numa_local": local})
     _device_memory(session, gpu)
+    session.take_turn()  # cards share switches and the host's memory
+    _host_copies(session, gpu, {"numa_local": local})
 
 
 @dataclass
@@ -149,6 +150,3 @@ def _device_memory(session: Session, gpu: Gpu) -> None:
         gpu.fill(c, Pattern("ramp", 1))
         sums = [(gpu, a, Pattern("ramp", 5))]
         measure("triad", 3, Writing(sums, lambda n: gpu.triad(a, b, c, 3, n)))
-
-
-STAGE = Stage(run, seconds=lambda settings, gpus: 6)

@@ -22,7 +22,7 @@ from gpuaccept.stages.heat import mind_temperature
 from gpuaccept.stages.memory import PatternTest, RestingPattern, free_memory
 from gpuaccept.stages.products import BATCH_S, Load
 from gpuaccept.stages.schedule import schedule
-from gpuaccept.stages.session import Facts, Session, Stage, Tally
+from gpuaccept.stages.session import Facts, Session, Tally
 from gpuaccept.stages.signed import SignedLoad
 from gpuaccept.stages.timing import rates, timed
 from gpuaccept.stages.traffic import Flow, Ring, host_copies, memory_stream, ring_copies
@@ -276,12 +276,3 @@ class Burn:
         reached, count = len(self.signed.reached), self.gpu.device.sm_count
         if reached != count and not signing.record.error:
             signing.record.error = f"reached {reached} of {count} SMs"
-
-
-STAGE = Stage(
-    run,
-    seconds=lambda settings, gpus: settings.burn_s + 4,
-    reach="ring",
-    together=True,
-    sample_every_s=0.25,
-)

@@ -8,7 +8,7 @@ from gpuaccept.model.metrics import GEMM_TYPES
 from gpuaccept.model.units import GIB
 from gpuaccept.stages.census import take_census
 from gpuaccept.stages.products import Load
-from gpuaccept.stages.session import Facts, Session, Stage
+from gpuaccept.stages.session import Facts, Session
 from gpuaccept.stages.timing import Seconds, prove, rates, repeats_for, timed
 
 _WARMING_S = 2.0  # by then the power cap has settled the clock
@@ -95,6 +95,3 @@ def _sustain(load: Load, each: float) -> Seconds:
             return None
         times.append(seconds)
     return times
-
-
-STAGE = Stage(run, seconds=lambda settings, gpus: 23, sample_every_s=0.2)

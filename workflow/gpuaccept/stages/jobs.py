@@ -1,31 +1,24 @@
-"""One stage on one GPU: the list of stages, and what happens inside a stage's process."""
+"""One stage on one GPU: its declaration, and what happens inside a stage's process."""
 
+import importlib
 import traceback
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 from gpuaccept.hardware.interface import Halt, HardwareError, Machine
-from gpuaccept.model.evidence import REVISION_NOTE, Evidence
+from gpuaccept.model.effort import fixed_seconds, stage_seconds
+from gpuaccept.model.evidence import REVISION_NOTE, Evidence, evidence_path
 from gpuaccept.model.health import Health
 from gpuaccept.model.inventory import Card, Host, Problem
-from gpuaccept.model.metrics import HOST_STAGES, INVENTORY, REVISION
+from gpuaccept.model.metrics import INVENTORY, REVISION
 from gpuaccept.model.record import utc_now
 from gpuaccept.model.settings import Settings
+from gpuaccept.model.stages import StageSpec
 from gpuaccept.model.units import show_duration
-from gpuaccept.stages import allreduce, bandwidth, burn, compute, memory, p2p, query, sweep
 from gpuaccept.stages.monitor import Monitor
 from gpuaccept.stages.session import Session, Stage
 
-STAGES: dict[str, Stage] = {
-    "query": query.STAGE,
-    "p2p": p2p.STAGE,
-    "bandwidth": bandwidth.STAGE,
-    "sweep": sweep.STAGE,
-    "memory": memory.STAGE,
-    "compute": compute.STAGE,
-    "allreduce": allreduce.STAGE,
-    "burn": burn.STAGE,
-}
 IN_PROGRESS = "in_progress"  # the note on evidence whose process nobody saw end
 UNFINISHED = Problem(code="interrupted", message="the stage did not finish")
 _SHORTEST_DEADLINE_S = 120  # a cold driver and a slow file system take their time
@@ -43,6 +36,11 @@ class Job:
     host: Host
     settings: Settings
     connect: Callable[[], Machine]  # called in the stage's own process
+    alongside: Sequence[int] = ()  # the other GPUs of its round
+
+    @property
+    def spec(self) -> StageSpec:
+        return self.settings.catalogue.spec(self.stage)
 
     @property
     def cards(self) -> list[Card]:
@@ -50,23 +48,35 @@ class Job:
 
     @property
     def subject(self) -> list[int]:
-        return [card.index or 0 for card in self.cards] if self.gpu is None else [self.gpu]
+        if self.gpu is None:
+            return [] if self.spec.reach == "none" else [card.index or 0 for card in self.cards]
+        return [self.gpu]
 
     @property
     def label(self) -> str:
         return self.stage if self.gpu is None else f"gpu{self.gpu}-{self.stage}"
 
     @property
+    def evidence_path(self) -> str:
+        return evidence_path(self.host.name, self.gpu, self.stage)
+
+    @property
+    def log_path(self) -> str:
+        return f"logs/{self.label}.log"
+
+    @property
     def expected_s(self) -> float:
-        if self.stage == INVENTORY:
-            return 2
-        return STAGES[self.stage].seconds(self.settings, len(self.cards))
+        """For its whole stage."""
+        return stage_seconds(self.spec, self.settings, len(self.cards))
 
     @property
     def deadline_s(self) -> float:
-        burning = self.settings.burn_s if self.stage == "burn" else 0
-        allowed = max(_SHORTEST_DEADLINE_S, _PATIENCE * (self.expected_s - burning))
-        return burning + (self.settings.timeout or allowed)
+        if site := self.settings.site_stages.get(self.stage):
+            return site.timeout + _SHORTEST_DEADLINE_S  # it ends its command itself
+        fixed_s = fixed_seconds(self.spec, self.settings)
+        turns = len(self.cards) if self.spec.holds == "path" else 1
+        allowed = max(_SHORTEST_DEADLINE_S, _PATIENCE * (self.expected_s - fixed_s) / (turns or 1))
+        return fixed_s + (self.settings.timeout or allowed)
 
     def blank_evidence(self) -> Evidence:
         """What is true of the stage until it ends."""
@@ -77,7 +87,8 @@ class Job:
             outcome="failed",
             problem=UNFINISHED,
             started=utc_now(),
-            log=f"logs/{self.label}.log",
+            alongside=list(self.alongside),
+            log=self.log_path,
             notes={IN_PROGRESS: True, REVISION_NOTE: REVISION},
         )
 
@@ -94,13 +105,37 @@ def rounds(
     stage: str, host: Host, settings: Settings, connect: Callable[[], Machine]
 ) -> list[list[Job]]:
     """A stage's jobs. Those of one round run at the same time."""
-    gpus = [card.index for card in ready_cards(host)]
-    jobs = [Job(stage, gpu, host, settings, connect) for gpu in gpus]
-    if not jobs:
+    spec, cards = settings.catalogue.spec(stage), ready_cards(host)
+    if spec.least_gpus and not cards:
         return []
-    if stage in HOST_STAGES:
+    if not spec.is_per_gpu:
         return [[Job(stage, None, host, settings, connect)]]
-    return [jobs] if STAGES[stage].together else [[job] for job in jobs]
+    jobs = [Job(stage, card.index, host, settings, connect) for card in cards]
+    return [as_round(jobs)] if spec.starts_together else [[job] for job in jobs]
+
+
+def as_round(jobs: Sequence[Job]) -> list[Job]:
+    gpus = [job.gpu for job in jobs if job.gpu is not None]
+    return [replace(job, alongside=[gpu for gpu in gpus if gpu != job.gpu]) for job in jobs]
+
+
+def load_stage(spec: StageSpec) -> Stage:
+    """A module has `run(session)`, and may have `does_not_apply(cards)`, which gives a reason."""
+    if spec.origin == "unknown":  # a stored run never chooses the code that we import
+        raise HardwareError("unknown_stage", f"this version has no stage '{spec.name}'")
+    module = importlib.import_module(spec.module)
+
+    def does_not_apply(cards: Sequence[Card]) -> str | None:
+        too_few = alone(cards) if len(cards) < spec.least_gpus else None
+        return too_few or getattr(module, "does_not_apply", lambda cards: None)(cards)
+
+    seconds = partial(stage_seconds, spec)
+    ways = spec.reach, spec.starts_together, spec.needs_idle, spec.sample_every_s
+    return Stage(module.run, seconds, *ways, does_not_apply)
+
+
+def alone(cards: Sequence[Card]) -> str | None:
+    return "only one GPU is under test" if len(cards) < 2 else None
 
 
 def conclude(evidence: Evidence, problem: Problem | None) -> None:
@@ -109,7 +144,9 @@ def conclude(evidence: Evidence, problem: Problem | None) -> None:
     evidence.outcome = "ok" if not problem else "skipped" if problem.code == "skipped" else "failed"
 
 
-def execute(job: Job, evidence: Evidence, save: Save, meet: Meet = lambda: None) -> None:
+def execute(
+    job: Job, evidence: Evidence, save: Save, meet: Meet = lambda: None, turn: Meet = lambda: None
+) -> None:
     """Run the job in this process, and leave its result in `evidence`."""
     machine = job.connect()
     start = machine.now()
@@ -117,10 +154,10 @@ def execute(job: Job, evidence: Evidence, save: Save, meet: Meet = lambda: None)
         if job.stage == INVENTORY:
             evidence.inventory = machine.survey()
             problem = None
-        elif reason := STAGES[job.stage].does_not_apply(job.cards):
+        elif reason := (stage := load_stage(job.spec)).does_not_apply(job.cards):
             problem = Problem(code="skipped", message=reason)
         else:
-            problem = _watched(job, machine, evidence, save, meet)
+            problem = _watched(job, stage, machine, evidence, save, meet, turn)
     except Exception as error:
         problem = _diagnosis(machine, error)
     evidence.duration_s = round(machine.now() - start, 3)
@@ -135,12 +172,13 @@ def _diagnosis(machine: Machine, error: Exception) -> Problem:
 
 
 def _watched(
-    job: Job, machine: Machine, evidence: Evidence, save: Save, meet: Meet
+    job: Job, stage: Stage, machine: Machine, evidence: Evidence, save: Save, meet: Meet, turn: Meet
 ) -> Problem | None:
-    stage, subject = STAGES[job.stage], job.subject
+    subject = job.subject
     others = [card.index or 0 for card in job.cards if card.index not in subject]
-    reach = subject if stage.reach == "own" else subject + others
-    machine.confine(reach)
+    reach = subject if stage.reach in ("own", "none") else subject + others
+    if reach:
+        machine.confine(reach)
     monitor = Monitor(machine, reach, subject, job.expected_s)
     evidence.health = monitor.health
     monitor.begin()
@@ -171,6 +209,8 @@ def _watched(
         session = Session(
             machine, job.settings, evidence, monitor, subject, peers, lambda: save(True), meet
         )
+        session.take_turn = turn
+        session.cards = [card for card in job.cards if card.index in subject]
         try:
             with machine.every(stage.sample_every_s, tick):
                 stage.run(session)

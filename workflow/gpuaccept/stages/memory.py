@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from gpuaccept.hardware.interface import Buffer, Gpu, OutOfMemory
 from gpuaccept.hardware.patterns import Pattern, random_pattern
 from gpuaccept.model.units import GIB, MIB
-from gpuaccept.stages.session import Session, Stage, Tally
+from gpuaccept.stages.session import Session, Tally
 from gpuaccept.stages.timing import plant_in
 
 _LARGEST_CHUNK, _SMALLEST_CHUNK = 16 * GIB, 32 * MIB
@@ -144,6 +144,3 @@ def _finds_plant(gpu: Gpu, chunk: Buffer, pattern: Pattern, tally: Tally) -> boo
     offset = plant_in(gpu, chunk)
     found, _ = gpu.check(chunk, pattern)
     return offset in found.offsets or (found.count > 0 and tally.record.errors > 0)
-
-
-STAGE = Stage(run, seconds=lambda settings, gpus: 3 + settings.passes, sample_every_s=0.2)

@@ -1,5 +1,6 @@
 """Watches GPUs around and during a stage: counters, Xids, telemetry and other processes."""
 
+import math
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -35,7 +36,7 @@ class Monitor:
         self._spacing = seconds / _KEPT_SAMPLES
         self._start = machine.now()
         self._others: dict[int, int] = {}
-        self._visitors = 0
+        self._visitors = 0.0
         self._peaks: dict[tuple[int, str], float] = {}
         self._processes_due = 0.0
         self._polling = threading.RLock()
@@ -61,7 +62,8 @@ class Monitor:
             with self._may_be_lost(gpu):
                 health.xids = self._machine.new_xids(gpu)
                 health.before = self._machine.counters(gpu)
-                self._others[gpu] = self._compute_processes(gpu)
+                ours = self._machine.has_context(gpu)  # from an earlier job of this process
+                self._others[gpu] = max(self._compute_processes(gpu) - ours, 0)
                 if self._others[gpu]:
                     health.busy = f"{counted(self._others[gpu], 'other program')} had the GPU open"
 
@@ -88,6 +90,10 @@ class Monitor:
         for gpu in self.health.keys() - set(self._sampled):
             del self.health[gpu]
             self._visitors = 1
+
+    def expect_programs(self) -> None:
+        """A site's command may open a GPU any number of times."""
+        self._visitors = math.inf
 
     def poll(self, keep: bool = False) -> None:
         with self._polling:

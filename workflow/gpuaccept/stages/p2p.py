@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 from gpuaccept.hardware.interface import Buffer, Gpu, Mismatches, Transfer
 from gpuaccept.hardware.patterns import Pattern, random_pattern
-from gpuaccept.model.inventory import Card
 from gpuaccept.model.units import MIB
-from gpuaccept.stages.session import Facts, Session, Stage
+from gpuaccept.stages.session import Facts, Session
 from gpuaccept.stages.timing import (
     HOST_CHECKED_SIZE,
     Writing,
@@ -135,16 +134,3 @@ def _time_copies(
     session.record(both_ways, rates, {"bytes": size}, context, pair)
     seconds = timed(_copies(session, (near.first(16), far.first(16))), tally, 3, batch_s=0.002)
     session.record(latency, microseconds(seconds), {"bytes": 16}, context, pair)
-
-
-def alone(cards: Sequence[Card]) -> str | None:
-    return "only one GPU is under test" if len(cards) < 2 else None
-
-
-STAGE = Stage(
-    run,
-    seconds=lambda settings, gpus: 2.5 + 1.5 * (gpus - 1) if gpus > 1 else 0.5,
-    reach="all",
-    sample_every_s=0.25,
-    does_not_apply=alone,
-)

@@ -1,16 +1,12 @@
 """Runs jobs in fresh processes, under deadlines. It never touches the hardware itself."""
 
 import contextlib
-import ctypes
-import faulthandler
-import multiprocessing
-import os
+import mmap
 import signal
-import sys
 import threading
 import time
-import traceback
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
@@ -20,112 +16,169 @@ from gpuaccept.archive.files import write_record
 from gpuaccept.hardware.interface import Halt
 from gpuaccept.model.evidence import Evidence
 from gpuaccept.model.inventory import Problem
+from gpuaccept.stages import processes
 from gpuaccept.stages.jobs import IN_PROGRESS, Job, conclude, execute, post_mortem
-from gpuaccept.stages.lock import forget_locks
 from gpuaccept.stages.meeting import Meeting
 
 _SAVE_EVERY_S = 1.0
 _POST_MORTEM_S = 20.0
-_DYING_S = 10.0  # a process that is stuck in the driver may never die
+_LOOK_EVERY_S = 0.05
 _SIMULATED_HANG = 124
-_PR_SET_PDEATHSIG = 1
+_POSITION, _IS_WAITING = 0, 1  # bytes that a worker shares with its runner
+Waiting = Callable[[float], None]
+
+
+@dataclass(eq=False)
+class _Worker:
+    """A process and its jobs. Time spent waiting for its turn does not count against it."""
+
+    jobs: Sequence[Job]
+    shared: mmap.mmap = field(default_factory=lambda: mmap.mmap(-1, 2))
+    process: BaseProcess = field(init=False)
+    used_s: dict[int, float] = field(default_factory=dict)  # by position
+    is_late: bool = False
+
+    @property
+    def job(self) -> Job:
+        return self.jobs[self.shared[_POSITION]]
+
+    def take_turn(self) -> None:
+        """In the worker. Its turn lasts until it ends."""
+        self.shared[_IS_WAITING] = True
+        while self.shared[_IS_WAITING]:
+            time.sleep(_LOOK_EVERY_S / 5)
 
 
 def supervise(
-    jobs: Sequence[Job], folder: Path, waiting: Callable[[float], None] = lambda seconds: None
+    jobs: Sequence[Job],
+    folder: Path,
+    waiting: Waiting = lambda seconds: None,
+    records: Path | None = None,
 ) -> list[Evidence]:
-    """Run the jobs at the same time. However each ends, its evidence is in `folder` afterwards."""
-    blanks = [job.blank_evidence() for job in jobs]
-    workers: list[BaseProcess] = []
+    """Run the jobs at the same time, each in its own process, with their logs in `folder`.
+
+    However each ends, its evidence is in `records` afterwards, or else in `folder`.
+    """
+    return _supervise([_Worker([job]) for job in jobs], folder, waiting, records or folder)
+
+
+def supervise_in_turn(
+    jobs: Sequence[Job], folder: Path, waiting: Waiting, records: Path
+) -> list[Evidence]:
+    """Run the jobs in one process, which opens each GPU once. After any trouble, in a new one."""
+    results: list[Evidence] = []
+    while left := jobs[len(results) :]:
+        results += _supervise([_Worker(left)], folder, waiting, records)
+    return results
+
+
+def _supervise(
+    workers: list[_Worker], folder: Path, waiting: Waiting, records: Path
+) -> list[Evidence]:
+    started: list[_Worker] = []
     try:
         with contextlib.closing(Meeting()) as meeting:
-            for job, blank in zip(jobs, blanks, strict=True):
-                write_record(folder / blank.path, blank)
-                work = partial(_work, job, blank, folder, meeting)
-                workers.append(_start(work, folder / str(blank.log)))
-        late = _wait(workers, max(job.deadline_s for job in jobs), waiting)
+            for worker in workers:
+                write_record(
+                    records / worker.job.evidence_path, blank := worker.job.blank_evidence()
+                )
+                work = partial(_work, worker, folder, records, meeting)
+                worker.process = processes.start(work, folder / str(blank.log))
+                started.append(worker)
+        _watch(workers, waiting)
     except BaseException:
-        _kill(workers)
-        for blank in blanks[: len(workers)]:
-            _amend(folder, blank, Problem(code="interrupted", message="the run was stopped"))
+        processes.kill([worker.process for worker in started])
+        for worker in started:
+            _amend(records, worker.job, Problem(code="interrupted", message="the run was stopped"))
         raise
-    _kill(workers)
-    for job, blank, worker in zip(jobs, blanks, workers, strict=True):
-        hung = worker in late or worker.exitcode == _SIMULATED_HANG
-        evidence = _amend(folder, blank, job.timed_out() if hung else _crash(worker))
+    for worker in workers:
+        job = worker.job
+        hung = worker.is_late or worker.process.exitcode == _SIMULATED_HANG
+        evidence = _amend(records, job, job.timed_out() if hung else _crash(worker.process))
         if evidence and evidence.health:
-            examiner = _start(partial(_examine, job, evidence, folder), folder / str(blank.log))
-            try:
-                _wait([examiner], _POST_MORTEM_S, waiting)
-            finally:
-                _kill([examiner])
-    return [_read(folder, blank) for blank in blanks]
+            _examine(job, evidence, folder, records, waiting)
+    done = (job for worker in workers for job in worker.jobs[: worker.shared[_POSITION] + 1])
+    return [_read(records, job) for job in done]
 
 
-def _read(folder: Path, blank: Evidence) -> Evidence:
-    return Evidence.model_validate_json((folder / blank.path).read_bytes())
+def _watch(workers: Sequence[_Worker], waiting: Waiting) -> None:
+    """Until all have ended. One gets its turn when every other has ended or is waiting too."""
+    start = last = time.monotonic()
+    while running := [each for each in workers if not each.is_late and each.process.is_alive()]:
+        now = time.monotonic()
+        working = [worker for worker in running if not worker.shared[_IS_WAITING]]
+        if not working:
+            running[0].shared[_IS_WAITING] = False
+        for worker in working:
+            position = worker.shared[_POSITION]
+            worker.used_s[position] = worker.used_s.get(position, 0) + now - last
+            if worker.used_s[position] >= worker.job.deadline_s:
+                worker.is_late = True
+                processes.kill_stuck(worker.process)
+        last = now
+        if wait([worker.process.sentinel for worker in running], _LOOK_EVERY_S):
+            time.sleep(0.005)  # it has ended, but may still be giving the GPU back
+        waiting(time.monotonic() - start)
 
 
-def _amend(folder: Path, blank: Evidence, problem: Problem) -> Evidence | None:
+def _read(records: Path, job: Job) -> Evidence:
+    return Evidence.model_validate_json((records / job.evidence_path).read_bytes())
+
+
+def _amend(records: Path, job: Job, problem: Problem) -> Evidence | None:
     """Record how a process ended, unless it lived to record that itself."""
-    evidence = _read(folder, blank)
+    evidence = _read(records, job)
     if IN_PROGRESS not in evidence.notes:
         return None
     conclude(evidence, problem)
-    write_record(folder / blank.path, evidence)
+    write_record(records / job.evidence_path, evidence)
     return evidence
 
 
-def _crash(worker: BaseProcess) -> Problem:
-    status = worker.exitcode or 0
+def _crash(process: BaseProcess) -> Problem:
+    status = process.exitcode or 0
     how = f"was ended by a signal ({signal.strsignal(-status)})" if status < 0 else "crashed"
     return Problem(code="crashed", message=f"the process {how}")
 
 
-def _start(target: Callable[[], int], log: Path) -> BaseProcess:
-    log.parent.mkdir(parents=True, exist_ok=True)
-    context = multiprocessing.get_context("fork")
-    worker = context.Process(target=_as_child, args=(target, log, os.getpid()))
-    worker.start()
-    return worker
+def _work(worker: _Worker, folder: Path, records: Path, meeting: Meeting) -> int:
+    for position, job in enumerate(worker.jobs):
+        evidence = job.blank_evidence()
+        if position:
+            write_record(records / job.evidence_path, evidence)
+            worker.shared[_POSITION] = position
+            processes.print_to(folder / str(evidence.log))
+        meet = meeting.attend if len(worker.jobs) == 1 else lambda: None
+        status = _do(job, evidence, records / job.evidence_path, meet, worker.take_turn)
+        if status or not _is_untroubled(evidence):
+            return status
+    return 0
 
 
-def _as_child(target: Callable[[], int], log: Path, parent: int) -> None:
-    status = 1
-    try:
-        os.setsid()
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            signal.signal(number, signal.SIG_DFL)
-        if sys.platform == "linux":  # even a runner that is killed leaves nothing on the GPU
-            ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-        forget_locks()
-        sys.stdout = sys.stderr = log.open("a", buffering=1, encoding="utf-8")
-        for stream in (1, 2):
-            os.dup2(sys.stderr.fileno(), stream)
-        faulthandler.enable()
-        faulthandler.register(signal.SIGUSR1)
-        if os.getppid() == parent:
-            status = target()
-    except BaseException:
-        traceback.print_exc()
-    finally:
-        os._exit(status)  # no library's exit handler gets the chance to hang
+def _is_untroubled(evidence: Evidence) -> bool:
+    return (
+        evidence.outcome != "failed"
+        and not any(record.errors or record.error for record in evidence.integrity)
+        and not any(health.lost or health.xids for health in evidence.health.values())
+    )
 
 
-def _work(job: Job, evidence: Evidence, folder: Path, meeting: Meeting) -> int:
+def _do(
+    job: Job, evidence: Evidence, path: Path, meet: Callable[[], None], turn: Callable[[], None]
+) -> int:
     writing, due = threading.Lock(), 0.0
 
     def save(at_once: bool) -> None:
         nonlocal due
         if at_once or time.monotonic() >= due:
             with writing:
-                write_record(folder / evidence.path, evidence)
+                write_record(path, evidence)
                 due = time.monotonic() + _SAVE_EVERY_S
 
     print(f"{job.label}: started {evidence.started}, deadline {job.deadline_s:.0f} s")
     status = 0
     try:
-        execute(job, evidence, save, meeting.attend)
+        execute(job, evidence, save, meet, turn)
         print(f"{job.label}: {evidence.problem.message if evidence.problem else 'finished'}")
     except Halt as halt:
         print(f"{job.label}: simulated {'hang' if halt.how == 'timeout' else 'crash'}")
@@ -134,36 +187,16 @@ def _work(job: Job, evidence: Evidence, folder: Path, meeting: Meeting) -> int:
     return status
 
 
-def _examine(job: Job, evidence: Evidence, folder: Path) -> int:
-    post_mortem(job, evidence)
-    write_record(folder / evidence.path, evidence)
-    return 0
+def _examine(job: Job, evidence: Evidence, folder: Path, records: Path, waiting: Waiting) -> None:
+    def examine() -> int:
+        post_mortem(job, evidence)
+        write_record(records / job.evidence_path, evidence)
+        return 0
 
-
-def _wait(
-    workers: Sequence[BaseProcess], seconds: float, waiting: Callable[[float], None]
-) -> list[BaseProcess]:
-    """Returns those still running at the deadline, which first log where they are stuck."""
-    start = time.monotonic()
-    while running := [worker for worker in workers if worker.is_alive()]:
-        left = start + seconds - time.monotonic()
-        if left <= 0:
-            for pid in filter(None, (worker.pid for worker in running)):
-                os.kill(pid, signal.SIGUSR1)
-            time.sleep(0.2)
-            break
-        if wait([worker.sentinel for worker in running], min(left, 0.25)):
-            time.sleep(0.005)  # it has ended, but may still be giving the GPU back
-        waiting(time.monotonic() - start)
-    return running
-
-
-def _kill(workers: Sequence[BaseProcess]) -> None:
-    for worker in workers:
-        if worker.pid and worker.is_alive():
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(worker.pid, signal.SIGKILL)
-            worker.kill()
-    give_up = time.monotonic() + _DYING_S
-    while any(worker.is_alive() for worker in workers) and time.monotonic() < give_up:
-        time.sleep(0.01)
+    examiner, start = processes.start(examine, folder / str(evidence.log)), time.monotonic()
+    try:
+        while examiner.is_alive() and (waited := time.monotonic() - start) < _POST_MORTEM_S:
+            examiner.join(_LOOK_EVERY_S)
+            waiting(waited)
+    finally:
+        processes.kill([examiner])

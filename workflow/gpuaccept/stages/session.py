@@ -5,13 +5,13 @@ import statistics
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from gpuaccept.hardware.interface import KEPT_OFFSETS, Gpu, Machine, Mismatches
 from gpuaccept.model.evidence import Evidence, Integrity, Measurement
 from gpuaccept.model.health import Sample
 from gpuaccept.model.inventory import Card
-from gpuaccept.model.metrics import METRICS
+from gpuaccept.model.parts import Subject
 from gpuaccept.model.record import Scalar
 from gpuaccept.model.settings import Settings
 from gpuaccept.stages.monitor import Monitor
@@ -21,13 +21,12 @@ Facts = dict[str, Scalar]
 
 @dataclass(frozen=True)
 class Stage:
-    """`seconds` is about how long one process takes, given the number of GPUs under test."""
+    """A declared stage, with its module's code. `seconds` is given the number of GPUs."""
 
     run: Callable[["Session"], None]
     seconds: Callable[[Settings, int], float]
-    # The GPUs that one process uses. In a ring it borrows memory from one of the others.
-    reach: Literal["own", "all", "ring"] = "own"
-    together: bool = False  # every GPU's process runs at the same time
+    reach: Literal["own", "all", "ring", "none"] = "own"
+    together: bool = False
     needs_idle: bool = True
     sample_every_s: float = 0.1
     does_not_apply: Callable[[Sequence[Card]], str | None] = lambda cards: None
@@ -70,6 +69,9 @@ class Session:
     save: Callable[[], None]
     meet: Callable[[], None] = lambda: None  # waits, once, for the round's other processes
     load_began: float = math.inf
+    # Waits until no other process of the round is at work. They then wait until this one ends.
+    take_turn: Callable[[], None] = lambda: None
+    cards: Sequence[Card] = ()  # those of `subject`
 
     def open(self) -> Gpu:
         return self.machine.open(self.subject[0])
@@ -105,9 +107,10 @@ class Session:
         parameters: Facts | None = None,
         context: Facts | None = None,
         gpus: Sequence[int] = (),
+        subjects: Sequence[Subject] = (),
     ) -> Measurement:
         """The median of `samples`. None stands for work whose output was wrong."""
-        measurement = self._new(metric, gpus, parameters, context)
+        measurement = self._new(metric, gpus, subjects, parameters, context)
         if samples is None:
             measurement.error = "the output was wrong, so its time does not count"
         else:
@@ -116,33 +119,58 @@ class Session:
         return measurement
 
     def skip(
-        self, metric: str, reason: str, context: Facts | None = None, gpus: Sequence[int] = ()
+        self,
+        metric: str,
+        reason: str,
+        context: Facts | None = None,
+        gpus: Sequence[int] = (),
+        subjects: Sequence[Subject] = (),
     ) -> None:
-        self._new(metric, gpus, None, context).skipped = reason
+        self._new(metric, gpus, subjects, None, context).skipped = reason
 
     def fail(
-        self, metric: str, reason: str, parameters: Facts | None = None, gpus: Sequence[int] = ()
+        self,
+        metric: str,
+        reason: str,
+        parameters: Facts | None = None,
+        gpus: Sequence[int] = (),
+        subjects: Sequence[Subject] = (),
     ) -> None:
-        self._new(metric, gpus, parameters, None).error = reason
+        self._new(metric, gpus, subjects, parameters, None).error = reason
+
+    def _about(self, gpus: Sequence[int], subjects: Sequence[Subject]) -> dict[str, Any]:
+        """A record that names nothing is of the stage's own GPUs."""
+        here = [each.on_host(each.host or self.evidence.host) for each in subjects]
+        return {"gpus": list(gpus or (() if subjects else self.subject)), "subjects": here}
 
     def _new(
-        self, metric: str, gpus: Sequence[int], parameters: Facts | None, context: Facts | None
+        self,
+        metric: str,
+        gpus: Sequence[int],
+        subjects: Sequence[Subject],
+        parameters: Facts | None,
+        context: Facts | None,
     ) -> Measurement:
         measurement = Measurement(
             metric=metric,
-            gpus=list(gpus or self.subject),
-            unit=METRICS[metric].unit,
+            unit=self.settings.catalogue.metrics[metric].unit,
             parameters=parameters or {},
             context=context or {},
+            **self._about(gpus, subjects),
         )
         self.evidence.measurements.append(measurement)
         return measurement
 
     def tally(
-        self, test: str, part: str = "", gpus: Sequence[int] = (), timed: bool = False
+        self,
+        test: str,
+        part: str = "",
+        gpus: Sequence[int] = (),
+        timed: bool = False,
+        subjects: Sequence[Subject] = (),
     ) -> Tally:
         """A `timed` one notes how long after `load_began` its first error came."""
-        record = Integrity(test=test, part=part, gpus=list(gpus or self.subject))
+        record = Integrity(test=test, part=part, **self._about(gpus, subjects))
         self.evidence.integrity.append(record)
         return Tally(record, self.save, self._loaded_s if timed else None)
 

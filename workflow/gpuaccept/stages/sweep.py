@@ -6,7 +6,7 @@ from gpuaccept.hardware.interface import Gpu, KernelRefused, OutOfMemory, Sweep
 from gpuaccept.model.bundle import KERNELS
 from gpuaccept.model.evidence import Measurement
 from gpuaccept.model.sweep import Dims, SweepKernel
-from gpuaccept.stages.session import Facts, Session, Stage, Tally
+from gpuaccept.stages.session import Facts, Session, Tally
 from gpuaccept.stages.timing import MOST_QUEUED, microseconds, timed
 
 
@@ -75,6 +75,3 @@ def _doubt_the_kernel(tally: Tally) -> None:
     record = tally.record
     record.error = f"{record.errors:,} elements differ from the host's: check your kernel first"
     record.errors = 0
-
-
-STAGE = Stage(run, seconds=lambda settings, gpus: 2 + len(settings.sweep_kernels))

@@ -166,7 +166,8 @@ class Mailbox:
         self.address = context.allocate(8 * count)
         self._mirror = allocate(8 * count, pinned=True)
         self.words = host_words(self._mirror, count)
-        self.post(0, count)
+        self.words[:] = 0
+        context.set_bytes(self.address, 0, 8 * count)
         context.stream.synchronize()
 
     def post(self, first: int, count: int, on: Any = None) -> None:

@@ -127,9 +127,14 @@ class CudaMachine:
         if all(uuids):
             os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(uuids)
 
+    @cached_property
+    def _allowed_cpus(self) -> set[int]:
+        """As they were before the first `bind`: a process may move on to another GPU."""
+        return os.sched_getaffinity(0)
+
     def bind(self, index: int) -> bool | None:
         local = self._reader(index).local_cpus()
-        allowed = local & os.sched_getaffinity(0)
+        allowed = local & self._allowed_cpus
         if allowed:
             os.sched_setaffinity(0, allowed)
         return bool(allowed) if local else None
@@ -141,6 +146,9 @@ class CudaMachine:
 
             self._gpus[index] = CudaGpu(index, essentials, self._ordinal)
         return self._gpus[index]
+
+    def has_context(self, index: int) -> bool:
+        return index in self._gpus
 
     def is_exclusive(self, index: int) -> bool:
         return bool(self._reader(index).get("ComputeMode"))

@@ -9,6 +9,7 @@ from gpuaccept.hardware.simulated.board import Board, Load
 from gpuaccept.hardware.simulated.spec import MachineSpec
 from gpuaccept.model.health import Counters
 from gpuaccept.model.inventory import Problem, Process
+from gpuaccept.model.stages import shipped_catalogue
 from gpuaccept.model.units import GIB, MIB
 
 CONTEXT_BYTES = 520 * MIB
@@ -30,6 +31,7 @@ class Driver:
     def __init__(self, spec: MachineSpec, board: Board, stage: str, earlier: Sequence[str]) -> None:
         self.board = board
         self._hardware, self._stage, self._earlier = spec.hardware, stage, earlier
+        self._at_full_load = shipped_catalogue().spec(stage).full_load
         staged = [fault for fault in spec.faults if fault.gpu == board.index and fault.stage]
         self.pending = [fault.kind for fault in staged if fault.stage == stage]
         past = [fault.kind for fault in staged if fault.stage in earlier and fault.stage != stage]
@@ -40,13 +42,15 @@ class Driver:
         self._xids: list[int] | None = None  # once someone listens
         self.has_context = False
 
-    def belongs_elsewhere(self, already: bool) -> None:
+    def leave_faults_to_its_worker(self, already: bool) -> None:
         """This stage's faults strike in the GPU's own process, which may have run `already`.
 
         In a burn that process runs at the same time as ours.
         """
-        if self._stage == "burn" and "falls_off_bus" in self.pending:
-            self._lost_at = self.board.clock.now + _STRIKES_AT_S["burn"]
+        if self._at_full_load and "falls_off_bus" in self.pending:
+            self._lost_at = self.board.clock.now + _STRIKES_AT_S.get(
+                self._stage, _STRIKES_OTHERS_AT_S
+            )
         elif already:
             self.lost |= "falls_off_bus" in self.pending
             self._uncorrected += "ecc_error" in self.pending
@@ -73,7 +77,7 @@ class Driver:
         self.require_usable()
         if self.pending:
             due = self.board.loaded_s >= _STRIKES_AT_S.get(self._stage, _STRIKES_OTHERS_AT_S)
-            if due or (self._stage == "burn" and load == "pulsed"):
+            if due or (self._at_full_load and load == "pulsed"):
                 self.strike()
         if self.board.slot.desktop and kernel_seconds > _WATCHDOG_S:
             raise self.fatal("watchdog", "cudaErrorLaunchTimeout: the launch timed out", 8)

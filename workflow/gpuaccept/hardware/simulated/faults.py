@@ -6,7 +6,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from gpuaccept.hardware.simulated.parts import Hardware, Precision
 from gpuaccept.model.metrics import STAGES
-from gpuaccept.model.record import Form, one_of
+from gpuaccept.model.record import StrictInput, one_of
+from gpuaccept.model.stages import shipped_catalogue
 
 Parameters = dict[str, float | str | None]
 FAULTS: dict[str, Parameters] = {
@@ -49,7 +50,7 @@ def _without_unit(value: object) -> object:
     return value.strip().removesuffix("W").strip() if isinstance(value, str) else value
 
 
-class Fault(Form):
+class Fault(StrictInput):
     kind: Annotated[str, AfterValidator(lambda kind: one_of(kind, FAULTS, "fault"))]
     gpu: int = Field(default=0, ge=0)
     generation: int | None = Field(default=None, ge=1)
@@ -98,9 +99,9 @@ def misfit(fault: Fault, hardware: Hardware) -> str | None:
         if index > last:
             return f"there is no GPU {index}: the last is GPU {last}"
     kinds = {slot.card for slot in hardware.gpus}
-    if (fault.stage in ("p2p", "allreduce") and not last) or (
-        fault.stage == "allreduce" and len(kinds) > 1
-    ):
+    spec = shipped_catalogue().spec(fault.stage)
+    is_collective = any(metric.ceiling == "collective" for metric in spec.metrics.values())
+    if last + 1 < spec.least_gpus or (is_collective and len(kinds) > 1):
         return f"the {fault.stage} stage does not apply to this machine"
     lack = _lack(fault, hardware)
     return lack and f"GPU {fault.gpu} {lack}"

@@ -16,7 +16,8 @@ from gpuaccept.hardware.simulated.spec import MachineSpec
 from gpuaccept.hardware.simulated.traffic import SimulatedTraffic
 from gpuaccept.model.health import Counters, Sample
 from gpuaccept.model.inventory import Device, Host, Problem, Process
-from gpuaccept.model.metrics import HOST_STAGES
+from gpuaccept.model.metrics import QUERY
+from gpuaccept.model.stages import shipped_catalogue
 
 _CONTEXT_S = 0.3
 _HOST_LATENCY_S, _DIRECT_LATENCY_S, _STAGED_LATENCY_S = 2.2e-6, 2.6e-6, 16e-6
@@ -75,7 +76,7 @@ class SimulatedMachine:
 
     def describe(self, index: int) -> Device:
         driver = self._in_cuda(index)
-        if self._stage == "query":
+        if self._stage == QUERY:
             driver.strike()
         self.sleep(_CONTEXT_S)
         return inventory.describe(self._spec, driver)
@@ -95,9 +96,9 @@ class SimulatedMachine:
     def confine(self, indices: Sequence[int]) -> None:
         """The first is the process's own GPU. The processes of a stage run in rising order."""
         self._confined = tuple(indices)
-        if self._stage not in HOST_STAGES:
+        if shipped_catalogue().spec(self._stage).is_per_gpu:
             for index in indices[1:]:
-                self._driver(index).belongs_elsewhere(already=index < indices[0])
+                self._driver(index).leave_faults_to_its_worker(already=index < indices[0])
 
     def bind(self, index: int) -> bool | None:
         node, hardware = self._present(index).board.slot.numa_node, self._spec.hardware
@@ -118,6 +119,9 @@ class SimulatedMachine:
 
     def _direct_rate(self, source: int, target: int) -> float:
         return self._rates.peer(self._present(source).board, self._present(target).board, True)
+
+    def has_context(self, index: int) -> bool:
+        return index in self._gpus
 
     def is_exclusive(self, index: int) -> bool:
         self._present(index)

@@ -10,7 +10,7 @@ from gpuaccept.model.documents import read_yaml, validate
 from gpuaccept.model.errors import suggest
 from gpuaccept.model.inventory import Device, Host, pci_address
 from gpuaccept.model.metrics import GEMM_TYPES
-from gpuaccept.model.record import Form, one_of
+from gpuaccept.model.record import StrictInput, one_of
 from gpuaccept.model.units import Share
 
 MACHINES = CONFIG / "machines"
@@ -50,18 +50,18 @@ Address = Annotated[str, AfterValidator(_address)]
 Precision = Annotated[str, AfterValidator(lambda name: one_of(name, GEMM_TYPES, "precision"))]
 
 
-class Clocks(Form):
+class Clocks(StrictInput):
     idle: Positive
     loaded: Positive
     capped: Positive  # under a long GEMM
 
 
-class Span(Form):
+class Span(StrictInput):
     idle: Positive
     full: Positive
 
 
-class NvLinks(Form):
+class NvLinks(StrictInput):
     count: int = Field(ge=1, le=36)
     version: str
     line_gbs: Positive  # of one link
@@ -69,12 +69,12 @@ class NvLinks(Form):
     allreduce_gbs: Positive  # on a full board
 
 
-class Port(Form):
+class Port(StrictInput):
     generation: int = Field(ge=1, le=6)
     width: int = Field(ge=1, le=16)
 
 
-class CardType(Form):
+class CardType(StrictInput):
     device: Annotated[Device, _strictly(Device, {"integrated": False})]
     features: list[Feature]
     cuda: dict[str, int | list[int]]  # the properties that `device` has no field for
@@ -94,7 +94,7 @@ def card_types() -> dict[str, CardType]:
     return {n: validate(CardType, card, f"{path}: {n}") for n, card in read_yaml(path).items()}
 
 
-class Slot(Form):
+class Slot(StrictInput):
     """A card in its place."""
 
     card: Annotated[str, AfterValidator(lambda name: one_of(name, card_types(), "card"))]
@@ -119,7 +119,7 @@ class Slot(Form):
         return generation, width
 
 
-class Hardware(Form):
+class Hardware(StrictInput):
     host: Annotated[Host, _strictly(Host, _HOST_DEFAULTS)]
     gpus: list[Slot] = Field(min_length=1, max_length=16)  # in nvidia-smi's order
     hidden: list[Address] = []  # further cards of the first one's kind, kept from us

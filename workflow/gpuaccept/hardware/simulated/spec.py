@@ -14,7 +14,7 @@ from gpuaccept.hardware.simulated.parts import MACHINES, Hardware
 from gpuaccept.model.documents import read_form, validate
 from gpuaccept.model.errors import UsageError, suggest
 from gpuaccept.model.hostnames import FolderName
-from gpuaccept.model.record import Form, one_of
+from gpuaccept.model.record import StrictInput, one_of
 
 
 @cache
@@ -25,7 +25,7 @@ def shipped_machines() -> tuple[str, ...]:
 Base = Annotated[str, AfterValidator(lambda name: one_of(name, shipped_machines(), "machine"))]
 
 
-class MachineFile(Form):
+class MachineFile(StrictInput):
     base: Base | None = None
     hardware: Hardware | None = None
     host: FolderName | None = None

@@ -71,9 +71,7 @@ def _dips(burn: Figure) -> Iterator[Check]:
         f"of its usual {show(usual, burn.metric.unit)}."
     )
     title = f"{burn.metric.title}, over time"
-    check = burn.check(status, message, ".dips", title=title, limit=limit, source="physics")
-    check.value = lowest
-    yield check
+    yield burn.check(status, message, ".dips", title, value=lowest, limit=limit, source="physics")
 
 
 def _host_traffic(gpu: GpuCase) -> Iterator[Check]:

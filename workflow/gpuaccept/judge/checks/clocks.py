@@ -7,6 +7,7 @@ from gpuaccept.judge.case import Case, GpuCase
 from gpuaccept.judge.checks.health import threshold_limit
 from gpuaccept.judge.rules import SlowdownRule, rules
 from gpuaccept.model.health import Health, Sample
+from gpuaccept.model.metrics import FULL_LOAD, stage_of
 from gpuaccept.model.units import show
 from gpuaccept.model.verdict import AppliedLimit, Check
 from gpuaccept.model.wording import listed
@@ -21,8 +22,8 @@ def check_clocks(case: Case) -> Iterator[Check]:
                 yield _slowdown(gpu, name, rule)
         yield from _temperature(gpu)
         yield from _memory_temperature(gpu)
-        yield from _locked(gpu, "compute", "sm_clock_mhz", "SM")
-        yield from _locked(gpu, "memory", "memory_clock_mhz", "memory")
+        yield from _locked(gpu, stage_of("fma.fp32"), "sm_clock_mhz", "SM")
+        yield from _locked(gpu, stage_of("memtest.rate"), "memory_clock_mhz", "memory")
 
 
 def _shows(sample: Sample, rule: SlowdownRule) -> bool:
@@ -75,7 +76,7 @@ def _slowdown(gpu: GpuCase, name: str, rule: SlowdownRule) -> Check:
 
 
 def _temperature(gpu: GpuCase) -> Iterator[Check]:
-    degrees = [each.temperature_c for each in gpu.samples("burn") if each.temperature_c]
+    degrees = [each.temperature_c for each in gpu.samples(FULL_LOAD) if each.temperature_c]
     slowdown = gpu.device.slowdown_temperature_c
     if degrees and slowdown:
         limit = AppliedLimit(
@@ -86,7 +87,7 @@ def _temperature(gpu: GpuCase) -> Iterator[Check]:
             limit.status_of(max(degrees)),
             "Margin to thermal slowdown",
             f"It reached {max(degrees):.0f} °C in the burn, and slows down at {slowdown:.0f} °C.",
-            stage="burn",
+            stage=FULL_LOAD,
             value=max(degrees),
             unit="C",
             limit=limit,
@@ -97,7 +98,7 @@ def _temperature(gpu: GpuCase) -> Iterator[Check]:
 
 def _memory_temperature(gpu: GpuCase) -> Iterator[Check]:
     """In whichever stage it was hottest. The driver reads whole degrees."""
-    if not gpu.samples("burn", "memory"):
+    if not gpu.samples_around("burn.memory_rate", "memtest.rate"):
         return
     check = partial(gpu.check, "health.memory_temperature", title="Memory temperature")
     readings = [
@@ -119,7 +120,7 @@ def _memory_temperature(gpu: GpuCase) -> Iterator[Check]:
         fail_source="physics",
     )
     status = limit.status_of(degrees)
-    where = f"the burn's {phase} phase" if stage == "burn" and phase else f"the {stage} stage"
+    where = f"the burn's {phase} phase" if stage == FULL_LOAD and phase else f"the {stage} stage"
     yield check(
         status,
         message=f"The memory reached {degrees:.0f} °C in {where}; its limit is {most:.0f} °C.",

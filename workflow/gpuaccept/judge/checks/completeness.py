@@ -2,28 +2,37 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
 
-from gpuaccept.judge.case import SHARED_STAGES, Case, HostCase
+from gpuaccept.judge.case import Case, HostCase
 from gpuaccept.judge.rules import causes, known_cause, rules
-from gpuaccept.model.evidence import Evidence
+from gpuaccept.model.effort import planned_specs
+from gpuaccept.model.evidence import Evidence, Integrity, Measurement
 from gpuaccept.model.inventory import Card, Problem
 from gpuaccept.model.metrics import (
-    DATA_TESTS,
-    HOST_STAGES,
     INVENTORY,
-    METRICS,
+    QUERY,
     DataTest,
     Metric,
     Scope,
 )
+from gpuaccept.model.parts import Subject, name_parts, parts_among, places
 from gpuaccept.model.settings import Settings
 from gpuaccept.model.verdict import Check, Status
 from gpuaccept.model.wording import listed, name_gpus, sentence
 
 
+class _Whom(NamedTuple):
+    gpus: list[int]
+    subjects: list[Subject]
+
+
 def check_record(case: Case) -> Iterator[Check]:
     def check(id: str, status: Status, message: str, cause: str) -> Check:
-        return Check(id=id, status=status, title="The record", message=message, cause=cause)
+        return Check(
+            id=id, status=status, title="The record", message=message, cause=cause, kind="record"
+        )
 
     for problem in (*case.run.info.problems, *case.run.unreadable):
         cause = known_cause(problem.code)
@@ -94,8 +103,9 @@ def check_stages(case: Case) -> Iterator[Check]:
     settings = case.run.settings
     for host in case.hosts:
         held = {(evidence.stage, evidence.gpu) for evidence in host.evidence}
-        for stage in settings.planned_stages if host.gpus else []:
-            for index in [None] if stage in HOST_STAGES else host.gpus:
+        for spec in (each for each in planned_specs(settings) if host.gpus or not each.least_gpus):
+            stage = spec.name
+            for index in host.gpus if spec.is_per_gpu else [None]:
                 if (stage, index) not in held:
                     message = f"The {stage} stage has no evidence."
                     yield _stage_check(host, stage, index, "missing", message, "no_evidence")
@@ -108,16 +118,21 @@ def check_stages(case: Case) -> Iterator[Check]:
 
 def _unknown(host: HostCase, evidence: Evidence) -> Iterator[Check]:
     """A figure that this version cannot judge may be the one that would have failed."""
-    if names := sorted({each.metric for each in evidence.measurements} - METRICS.keys()):
-        yield host.check(
-            "stage.unknown_metrics",
-            "error",
-            "Metrics that can be judged",
-            f"The {evidence.stage} stage holds {listed(names)}, unknown to this version.",
-            gpus=[] if evidence.gpu is None else [evidence.gpu],
-            stage=evidence.stage,
-            cause="unknown_metric",
+    stage, gpus = evidence.stage, [] if evidence.gpu is None else [evidence.gpu]
+    check = partial(host.check, status="error", gpus=gpus, stage=stage, kind="stage")
+    names = sorted({each.metric for each in evidence.measurements} - host.catalogue.metrics.keys())
+    if stage != INVENTORY and host.catalogue.spec(stage).origin == "unknown":
+        message = f"This version, with this config, has no stage {stage}, and lacks its rules."
+        yield check(
+            "stage.unknown",
+            title="Stages that can be judged",
+            message=message,
+            cause="unknown_stage",
         )
+    if names:
+        message = f"The {stage} stage holds {listed(names)}, unknown to this version."
+        title = "Metrics that can be judged"
+        yield check("stage.unknown_metrics", title=title, message=message, cause="unknown_metric")
 
 
 def _stage_check(
@@ -125,7 +140,14 @@ def _stage_check(
 ) -> Check:
     gpus = [] if gpu is None else [gpu]
     return host.check(
-        f"stage.{stage}", status, f"Stage {stage}", message, gpus=gpus, stage=stage, cause=cause
+        f"stage.{stage}",
+        status,
+        f"Stage {stage}",
+        message,
+        gpus=gpus,
+        stage=stage,
+        cause=cause,
+        kind="stage",
     )
 
 
@@ -138,8 +160,12 @@ def _stage(host: HostCase, evidence: Evidence, settings: Settings, whole: bool) 
     elif evidence.outcome == "failed":
         cause = known_cause(problem.code if problem else None)
         # An error in a stage that several GPUs share may be any one's: its counters say whose.
-        shared = stage in SHARED_STAGES or _has_troubled_partner(host, evidence)
-        own = not shared or cause == "too_hot" or (cause == "gpu_lost" and _is_lost(evidence))
+        shared = host.catalogue.spec(stage).is_shared or _has_troubled_partner(host, evidence)
+        own = (
+            not shared
+            or cause in ("too_hot", "command_rejects")
+            or (cause == "gpu_lost" and _is_lost(evidence))
+        )
         if not own and causes()[cause].status == "fail":
             cause = "peer_lost" if cause == "gpu_lost" else "cuda_error"
         status = causes()[cause].status
@@ -171,10 +197,11 @@ def _is_lost(evidence: Evidence) -> bool:
 
 
 def _unwatched(host: HostCase, evidence: Evidence) -> Iterator[str]:
+    spec = host.catalogue.spec(evidence.stage)
     own = list(host.gpus) if evidence.gpu is None else [evidence.gpu]
     did_work = any(each.value for each in evidence.measurements)
     uncounted, unsampled = [], []
-    for index in host.gpus if evidence.stage in SHARED_STAGES else own:
+    for index in host.gpus if spec.is_shared else () if spec.reach == "none" else own:
         health = evidence.health.get(index)
         if health and health.lost and index not in own:
             continue  # a neighbour that was gone already had no counters to read
@@ -185,76 +212,94 @@ def _unwatched(host: HostCase, evidence: Evidence) -> Iterator[str]:
     for what, gpus in (("error counters", uncounted), ("telemetry", unsampled)):
         if gpus:
             yield f"the {what} of {name_gpus(gpus)}"
-    if evidence.stage == "query" and evidence.device is None:
+    if evidence.stage == QUERY and evidence.device is None:
         yield "the card's properties"
 
 
 def _cut_short(evidence: Evidence, settings: Settings) -> Iterator[str]:
     """Evidence that is judged again may be less than the settings now ask for."""
-    asked = {
-        "burn.throughput": ("seconds", settings.burn_s),
-        "memtest.coverage": ("passes", settings.passes),
-    }
-    for measurement in (each for each in evidence.measurements if each.metric in asked):
-        name, wanted = asked[measurement.metric]
+    spec = settings.catalogue.spec(evidence.stage)
+    if spec.effort is None:
+        return
+    name, wanted = spec.effort.parameter, settings.effort(spec)
+    for measurement in (m for m in evidence.measurements if m.metric == spec.effort.metric):
         done = measurement.parameters.get(name)
         if isinstance(done, int | float) and done < wanted:
             yield f"the {wanted:g} {name} that the settings ask for (it has {done:g})"
 
 
-def _subjects(host: HostCase, evidence: Evidence, scope: Scope) -> list[list[int]]:
+def _subjects(host: HostCase, evidence: Evidence, scope: Scope) -> list[_Whom]:
+    """Of parts, those that the stage has named anywhere: it must name at least one."""
+    if scope == "part":
+        named = (r.subjects for r in _records(evidence) if parts_among(r.subjects))
+        return [_Whom([], each) for each in {places(each): each for each in named}.values()] or [
+            _Whom([], [])
+        ]
     if evidence.gpu is None:
-        return [list(host.gpus)]
+        return [
+            _Whom(list(host.gpus) if host.catalogue.spec(evidence.stage).least_gpus else [], [])
+        ]
     if scope == "pair":
-        return [[evidence.gpu, other] for other in host.gpus if other != evidence.gpu]
-    return [[evidence.gpu]]
+        return [_Whom([evidence.gpu, other], []) for other in host.gpus if other != evidence.gpu]
+    return [_Whom([evidence.gpu], [])]
+
+
+def _records(evidence: Evidence) -> list[Measurement | Integrity]:
+    return [*evidence.measurements, *evidence.integrity]
 
 
 def _is_due(entry: Metric | DataTest, evidence: Evidence) -> bool:
     """Evidence does not owe what was added to the catalogue after it was measured."""
-    return entry.stage == evidence.stage and entry.since <= evidence.revision
+    return entry.since <= evidence.revision
 
 
 def _absent(host: HostCase, evidence: Evidence) -> Iterator[Check]:
     """A check for each figure and test that a finished stage should hold, and does not."""
-    stage = evidence.stage
+    stage, spec = evidence.stage, host.catalogue.spec(evidence.stage)
 
-    def key(gpus: list[int]) -> tuple[int, ...]:
-        return () if evidence.gpu is None else tuple(gpus)
+    def key(whom: _Whom | Measurement | Integrity, first: int | None = None) -> tuple[object, ...]:
+        gpus = () if evidence.gpu is None else whom.gpus[:first]
+        return *gpus, *places(parts_among(whom.subjects))
 
-    def missing(name: str, title: str, gpus: list[int], what: str) -> Check:
-        message = f"The {stage} stage finished, but its evidence lacks {what}."
+    def missing(entry: Metric | DataTest, whom: _Whom, parts: str = "") -> Check:
+        what = " of ".join(filter(None, (entry.name + parts, name_parts(whom.subjects))))
         return host.check(
-            name, "missing", title, message, gpus=gpus, stage=stage, cause="no_evidence"
+            entry.name,
+            "missing",
+            entry.title,
+            f"The {stage} stage finished, but its evidence lacks {what}.",
+            gpus=whom.gpus,
+            subjects=whom.subjects,
+            stage=stage,
+            kind="figure" if isinstance(entry, Metric) else "data",
+            metric=entry.name,
+            cause="no_evidence",
         )
 
-    figures = {(each.metric, key(each.gpus)): each for each in evidence.measurements}
+    figures = {(each.metric, key(each)): each for each in evidence.measurements}
     # A pair that could not be tried says so once, and is not missing each of its parts.
-    untried = {
-        key(r.gpus) for r in evidence.integrity if r.error and len(r.gpus) == 2 and not r.part
-    }
-    metrics = {m.name: m for m in METRICS.values() if _is_due(m, evidence)}
+    untried = {key(r) for r in evidence.integrity if r.error and len(r.gpus) == 2 and not r.part}
+    metrics = {m.name: m for m in spec.metrics.values() if _is_due(m, evidence)}
     for metric in metrics.values():
         if metric.kind != "detail" or metric.name in rules().needed_details:
-            for gpus in _subjects(host, evidence, metric.scope):
-                if (metric.name, key(gpus)) not in figures and key(gpus) not in untried:
-                    yield missing(metric.name, metric.title, gpus, metric.name)
-    recorded: dict[tuple[str, tuple[int, ...]], set[str]] = defaultdict(set)
+            for whom in _subjects(host, evidence, metric.scope):
+                if (metric.name, key(whom)) not in figures and key(whom) not in untried:
+                    yield missing(metric, whom)
+    recorded: dict[tuple[object, ...], set[str]] = defaultdict(set)
     for record in evidence.integrity:
-        in_ring = record.test in DATA_TESTS and DATA_TESTS[record.test].scope == "ring"
-        recorded[record.test, key(record.gpus[:1] if in_ring else record.gpus)].add(record.part)
+        in_ring = getattr(spec.data_tests.get(record.test), "scope", None) == "ring"
+        recorded[record.test, key(record, 1 if in_ring else None)].add(record.part)
     kernels = _kernels(evidence)
-    for test in (test for test in DATA_TESTS.values() if _is_due(test, evidence)):
+    for test in (test for test in spec.data_tests.values() if _is_due(test, evidence)):
         rule = rules().data_test(test.name)
-        for gpus in _subjects(host, evidence, test.scope):
-            held, wanted = recorded[test.name, key(gpus)], [*rule.parts, *kernels]
+        for whom in _subjects(host, evidence, test.scope):
+            held, wanted = recorded[test.name, key(whom)], [*rule.parts, *kernels]
             for part, name in rule.optional_parts.items():
-                if name in metrics and not getattr(figures.get((name, key(gpus))), "skipped", None):
+                if name in metrics and not getattr(figures.get((name, key(whom))), "skipped", None):
                     wanted.append(part)
-            lacking = [part for part in wanted if part not in held and key(gpus) not in untried]
+            lacking = [part for part in wanted if part not in held and key(whom) not in untried]
             if lacking or not held:
-                parts = f" ({listed(lacking)})" if held else ""
-                yield missing(test.name, test.title, gpus, test.name + parts)
+                yield missing(test, whom, f" ({listed(lacking)})" if held else "")
 
 
 def _kernels(evidence: Evidence) -> list[str]:

@@ -7,8 +7,9 @@ from functools import partial
 from gpuaccept.judge.case import Case, GpuCase
 from gpuaccept.judge.rules import CounterRule, Threshold, XidClass, rules
 from gpuaccept.model.health import Sample
+from gpuaccept.model.metrics import QUERY
 from gpuaccept.model.units import show
-from gpuaccept.model.verdict import AppliedLimit, Check
+from gpuaccept.model.verdict import AppliedLimit, Check, Source
 from gpuaccept.model.wording import listed
 
 
@@ -32,7 +33,8 @@ def threshold_limit(rule: Threshold, scale: float = 1) -> AppliedLimit:
 
 
 def _counter(gpu: GpuCase, name: str, rule: CounterRule) -> Check:
-    check = partial(gpu.check, name, title=rule.title, cause=rule.cause)
+    topic = "history" if rule.reading == "history" else "health"
+    check = partial(gpu.check, name, title=rule.title, cause=rule.cause, topic=topic)
     snapshots = [each for _, health in gpu.watched for each in (health.before, health.after)]
     readings = [
         value for each in snapshots if (value := getattr(each, rule.counter, None)) is not None
@@ -41,7 +43,9 @@ def _counter(gpu: GpuCase, name: str, rule: CounterRule) -> Check:
     risen = [evidence for evidence, rise in rises if rise]
     increase = round(sum(rise or 0 for _, rise in rises))
     if not readings or (rule.reading == "increase" and all(rise is None for _, rise in rises)):
-        return check("skip", message="The card or its driver does not report this.")
+        return check(
+            "skip", message="The card or its driver does not report this.", unreported=True
+        )
     if rule.reading == "flag":
         value = int(any(readings))
         message = f"{rule.title}: {'yes' if value else 'no'}."
@@ -55,8 +59,8 @@ def _counter(gpu: GpuCase, name: str, rule: CounterRule) -> Check:
     minutes = sum(evidence.duration_s or 0 for evidence in risen) / 60
     limit = threshold_limit(rule, max(minutes, 1) if rule.per_minute else 1)
     status = limit.status_of(value)
-    stage = max(rises, key=lambda rise: rise[1] or 0)[0].stage if risen else "query"
-    source = None if status == "skip" else "physics"
+    stage = max(rises, key=lambda rise: rise[1] or 0)[0].stage if risen else QUERY
+    source: Source | None = None if status == "skip" else "physics"
     return check(status, message=message, value=value, limit=limit, source=source, stage=stage)
 
 
@@ -105,13 +109,15 @@ def _xids(gpu: GpuCase) -> Iterator[Check]:
 def _earlier_xids(gpu: GpuCase) -> Iterator[Check]:
     if not gpu.queried:
         return
-    check = partial(gpu.check, "history.xid", title="Xid events since boot", stage="query")
+    check = partial(
+        gpu.check, "history.xid", title="Xid events since boot", stage=QUERY, topic="history"
+    )
     logged = gpu.queried.earlier_xids
     serious = [
         number for number in sorted(set(logged or [])) if rules().xid(number).status == "fail"
     ]
     if logged is None:
-        yield check("skip", message="The kernel log is not readable by this user.")
+        yield check("skip", message="The kernel log is not readable by this user.", unreported=True)
     elif serious:
         names = listed(_named([number], rules().xid(number)) for number in serious)
         yield check("warn", message=f"The kernel log holds {names}.", cause="earlier_xid")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from gpuaccept.judge.case import Case, GpuCase
 from gpuaccept.judge.recognition import contradictions, models_named, nearest
 from gpuaccept.judge.rules import rules
+from gpuaccept.model.metrics import QUERY
 from gpuaccept.model.verdict import Check, Status
 
 
@@ -17,7 +18,7 @@ def check_identity(case: Case) -> Iterator[Check]:
                 status,
                 "Model",
                 message,
-                stage="query",
+                stage=QUERY,
                 source="model",
                 cause=cause,
             )

@@ -9,7 +9,8 @@ from gpuaccept.judge.bounds import limit_around
 from gpuaccept.judge.case import Case, GpuCase, HostCase, busy_reason, is_pair
 from gpuaccept.judge.rules import rules
 from gpuaccept.model.evidence import Evidence, Integrity
-from gpuaccept.model.metrics import DATA_TESTS
+from gpuaccept.model.metrics import stage_of
+from gpuaccept.model.parts import name_parts, places
 from gpuaccept.model.units import counted, show_bytes
 from gpuaccept.model.verdict import AppliedLimit, Check
 from gpuaccept.model.wording import listed, sentence
@@ -21,10 +22,10 @@ _TRACE = 0.01
 def check_integrity(case: Case) -> Iterator[Check]:
     for host in case.hosts:
         for evidence in host.evidence:
-            tests: dict[tuple[str, tuple[int, ...]], list[Integrity]] = defaultdict(list)
+            tests: dict[tuple[object, ...], list[Integrity]] = defaultdict(list)
             for record in evidence.integrity:
                 if host.in_scope(record.gpus):
-                    tests[record.test, tuple(record.gpus)].append(record)
+                    tests[record.test, *record.gpus, *places(record.subjects)].append(record)
             for parts in tests.values():
                 yield from _judged(host, evidence, parts, trusting=case.is_imported)
     for gpu in case.gpus:
@@ -36,13 +37,26 @@ def _judged(
 ) -> Iterator[Check]:
     """Other tools plant no errors, so an imported test is taken at its word."""
     name, gpus = parts[0].test, parts[0].gpus or ([] if evidence.gpu is None else [evidence.gpu])
-    title = DATA_TESTS[name].title if name in DATA_TESTS else name
-    check = partial(host.check, name, title=title, gpus=gpus, stage=evidence.stage)
+    tests, subjects = host.catalogue.data_tests, parts[0].subjects
+    title = tests[name].title if name in tests else name
+    check = partial(
+        host.check,
+        name,
+        title=title,
+        gpus=gpus,
+        subjects=subjects,
+        stage=evidence.stage,
+        kind="data",
+        metric=name,
+    )
     pair = f" from GPU {gpus[0]} to GPU {gpus[1]}" if is_pair(evidence.stage, gpus) else ""
+    pair += f" of {name_parts(subjects)}" if name_parts(subjects) else ""
     tried = [part for part in parts if part.errors or not part.skipped]
     doubts = [doubt for part in tried if (doubt := _doubt(part, trusting))]
     if wrong := [part for part in parts if part.errors]:
-        cause = _cause(name, wrong)
+        cause = (
+            "part_corrupt" if subjects and name not in rules().data_tests else _cause(name, wrong)
+        )
         message = f"{title}{pair}: {_damage(wrong, cause)}{_circumstances(host, cause)}"
         errors = sum(part.errors for part in wrong)
         limit = AppliedLimit(fail_above=0, fail_source="physics")
@@ -127,7 +141,7 @@ def _circumstances(host: HostCase, cause: str) -> str:
 
 
 def _slow_sm(gpu: GpuCase) -> Iterator[Check]:
-    census = gpu.measurement("compute", "census.cycles")
+    census = gpu.figure("census.cycles")
     if not census or not census.samples or not (usual := median(census.samples)) > 0:
         return
     numbers = str(census.context.get("sms") or "").split()
@@ -140,7 +154,9 @@ def _slow_sm(gpu: GpuCase) -> Iterator[Check]:
         f"The slowest of {len(census.samples)} SMs, SM {sm}, took {slowest / usual - 1:.1%} "
         "more cycles than the median."
     )
-    if status != "pass" and (busy := busy_reason(gpu.stages["compute"], [gpu.index])):
+    if status != "pass" and (
+        busy := busy_reason(gpu.stages[stage_of("census.cycles")], [gpu.index])
+    ):
         status, cause, message = "error", "busy", f"{message} It is not judged, because {busy}."
     elif status == "fail" and gpu.device.display_active:
         status = "warn"  # a desktop may take an SM away for a while
@@ -149,7 +165,8 @@ def _slow_sm(gpu: GpuCase) -> Iterator[Check]:
         status,
         "Slowest SM",
         message,
-        stage="compute",
+        stage=stage_of("census.cycles"),
+        metric="census.cycles",
         value=slowest,
         unit="cycles",
         limit=limit,

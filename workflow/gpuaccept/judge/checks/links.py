@@ -20,9 +20,10 @@ from gpuaccept.judge.links import (
 )
 from gpuaccept.judge.rules import rules
 from gpuaccept.model.inventory import Link
+from gpuaccept.model.metrics import FULL_LOAD, QUERY, stage_of
 from gpuaccept.model.phases import PHASES, SETUP
 from gpuaccept.model.units import show
-from gpuaccept.model.verdict import AppliedLimit, Check, Status
+from gpuaccept.model.verdict import AppliedLimit, Check, Source, Status
 from gpuaccept.model.wording import listed
 
 
@@ -39,15 +40,17 @@ def check_links(case: Case) -> Iterator[Check]:
 
 
 def _trained_link(gpu: GpuCase) -> Iterator[Check]:
-    if "bandwidth" not in gpu.stages and not _loaded_spans(gpu):
+    stage = copying if (copying := stage_of("pcie.width")) in gpu.stages else FULL_LOAD
+    if stage != copying and not _loaded_spans(gpu):
         return
-    stage = "bandwidth" if "bandwidth" in gpu.stages else "burn"
     check = partial(gpu.check, "pcie.link", title="PCIe link under load", stage=stage)
     loaded, allowed = loaded_link(gpu), allowed_link(gpu)
     if not has_pcie(gpu):
         yield check("skip", message="Host traffic does not take PCIe on this part.")
     elif loaded == Link() or allowed == Link():
-        yield check("skip", message="The link, or what the slot allows, was not reported.")
+        yield check(
+            "skip", message="The link, or what the slot allows, was not reported.", unreported=True
+        )
     elif falls_short(loaded, allowed):
         message = f"The link trained at {loaded} under load; card and slot allow {allowed}."
         yield check("fail", message=message, source="physics", cause="pcie_link")
@@ -61,7 +64,7 @@ def _loaded_spans(gpu: GpuCase) -> list[tuple[Link, float, float]]:
 
     A healthy link may drop its generation while the GPU idles, but not its width under traffic.
     """
-    samples, spans = gpu.samples("burn"), []
+    samples, spans = gpu.samples(FULL_LOAD), []
     for sample, later in zip(samples, samples[1:] + samples[-1:], strict=True):
         if sample.phase in PHASES and sample.phase != SETUP:
             generation = sample.pcie_generation if PHASES[sample.phase].is_unbroken else None
@@ -75,7 +78,7 @@ def _held_link(gpu: GpuCase) -> Iterator[Check]:
     if not (states := _loaded_spans(gpu)):
         return
     rule = rules().link_drop
-    check = partial(gpu.check, "burn.link", title=rule.title, stage="burn")
+    check = partial(gpu.check, "burn.link", title=rule.title, stage=FULL_LOAD)
     if not has_pcie(gpu) or all(link == Link() for link, _, _ in states):
         yield check("skip", message="Host traffic takes no PCIe link whose state is reported.")
         return
@@ -117,18 +120,19 @@ def _slot(gpu: GpuCase) -> Iterator[Check]:
         status,
         "PCIe slot",
         message,
-        stage="query",
+        stage=QUERY,
         source="physics",
         cause="slow_slot",
     )
 
 
 def _nvlinks(gpu: GpuCase) -> Check:
-    check = partial(gpu.check, "nvlink.links", title="NVLinks", stage="query")
+    check = partial(gpu.check, "nvlink.links", title="NVLinks", stage=QUERY)
     model, up = gpu.model, len(active_nvlinks(gpu))
     if gpu.device.nvlinks is None:
         why = "The model has none." if model and not model.nvlinks else "They are not reported."
-        return check("skip", message=why)
+        return check("skip", message=why, unreported=not model or bool(model.nvlinks))
+    source: Source
     if model and model.nvlinks:
         expected, source, wired = model.nvlinks, "model", model.nvlink_kind == "board"
     else:
@@ -165,7 +169,7 @@ def _peer_access(gpu: GpuCase) -> Iterator[Check]:
                 "Peer access",
                 message + "peer access.",
                 gpus=copy.gpus,
-                stage="p2p",
+                stage=stage_of("p2p.bandwidth"),
                 cause="no_peer_access",
             )
 
@@ -177,4 +181,6 @@ def _acs(host: HostCase) -> Iterator[Check]:
     switched = any(copy.value and copy.context.get("path") == "pcie_switch" for copy in copies)
     if bridges and switched and not host.is_virtual:
         message = f"ACS redirects peer traffic at {listed(bridges, 3)}."
-        yield host.check("p2p.acs", "warn", "ACS", message, stage="p2p", cause="acs")
+        yield host.check(
+            "p2p.acs", "warn", "ACS", message, stage=stage_of("p2p.bandwidth"), cause="acs"
+        )

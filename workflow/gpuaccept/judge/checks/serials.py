@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from gpuaccept.judge.case import Case, GpuCase
-from gpuaccept.model.delivery_note import serial_key
 from gpuaccept.model.hostnames import expand_hosts
 from gpuaccept.model.order import Order
+from gpuaccept.model.parts import serial_key
 from gpuaccept.model.units import counted
 from gpuaccept.model.verdict import Check, Status
 from gpuaccept.model.wording import listed

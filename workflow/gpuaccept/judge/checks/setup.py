@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from gpuaccept.judge.case import Case, GpuCase
+from gpuaccept.model.metrics import QUERY
 from gpuaccept.model.verdict import Check, Status
 from gpuaccept.model.wording import listed, on_off
 
@@ -11,15 +12,18 @@ from gpuaccept.model.wording import listed, on_off
 class Reading(NamedTuple):
     status: Status
     message: str
+    unreported: bool = False
 
 
-_UNREPORTED = Reading("skip", "The card or its driver does not report this.")
+_UNREPORTED = Reading("skip", "The card or its driver does not report this.", True)
 
 
 def _ecc(gpu: GpuCase) -> Reading:
     device = gpu.device
     if device.ecc is None:
-        return Reading("skip", "The card reports no ECC, so only the tests can see memory errors.")
+        return Reading(
+            "skip", "The card reports no ECC, so only the tests can see memory errors.", True
+        )
     if device.ecc or (gpu.ordered and gpu.ordered.ecc is False):
         return Reading("pass", f"ECC is {on_off(device.ecc)}.")
     if device.ecc_default is False:
@@ -93,5 +97,7 @@ SETUP: dict[str, tuple[str, str, Callable[[GpuCase], Reading]]] = {  # id: title
 def check_setup(case: Case) -> Iterator[Check]:
     for gpu in (gpu for gpu in case.gpus if gpu.queried):
         for id, (title, cause, read) in SETUP.items():
-            status, message = read(gpu)
-            yield gpu.check(id, status, title, message, stage="query", cause=cause)
+            status, message, unreported = read(gpu)
+            yield gpu.check(
+                id, status, title, message, stage=QUERY, cause=cause, unreported=unreported
+            )

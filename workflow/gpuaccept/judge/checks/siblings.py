@@ -11,6 +11,7 @@ from gpuaccept.judge.bounds import limit_around
 from gpuaccept.judge.case import Case, GpuCase, HostCase
 from gpuaccept.judge.figures import Figure, figures_of
 from gpuaccept.judge.links import allowed_link, link_rate
+from gpuaccept.model.metrics import QUERY
 from gpuaccept.model.units import show, show_bytes
 from gpuaccept.model.verdict import Check
 from gpuaccept.model.wording import name_gpus, on_off
@@ -33,8 +34,8 @@ SETTINGS = {
 
 def check_siblings(case: Case) -> Iterator[Check]:
     for host in case.hosts:
+        yield from _figures(host)
         if len(host.gpus) > 1:
-            yield from _figures(host)
             yield from _settings(host)
 
 
@@ -52,15 +53,20 @@ def likeness(figure: Figure) -> Hashable:
 
     link = figure.ceiling.value if over_a_link and figure.ceiling else None
     method = tuple(sorted(figure.measurement.parameters.items()))
-    return figure.metric.name, figure.path, link, method, *map(build, figure.gpus)
+    parts = tuple((part.kind, part.model) for part in figure.subjects)
+    return figure.metric.name, figure.path, link, method, parts, *map(build, figure.gpus)
+
+
+def is_described(figure: Figure) -> bool:
+    """Whether enough is known of what was measured to say what it is like."""
+    return bool(figure.gpus or figure.subjects) and all(gpu.queried for gpu in figure.gpus)
 
 
 def _figures(host: HostCase) -> Iterator[Check]:
     groups: dict[Hashable, list[Figure]] = defaultdict(list)
     for figure in figures_of(host):
         margins = figure.rule.siblings
-        known = figure.gpus and all(gpu.queried for gpu in figure.gpus)
-        if (margins.warn or margins.fail) and known and figure.value and not figure.is_implausible:
+        if (margins.warn or margins.fail) and is_described(figure) and figure.is_possible:
             groups[likeness(figure)].append(figure)
     for group in (group for group in groups.values() if len(group) > 1):
         medians = medians_of_the_rest([figure.value or 0 for figure in group])
@@ -92,7 +98,9 @@ def _against(figure: Figure, usual: float, others: int) -> Check:
     message = f"{figure.label} is {value / usual:.0%} of the {show(usual, unit)} of its {like}."
     title = f"{figure.metric.title}, against siblings"
     status = limit.status_of(value)
-    return figure.check(status, message, ".siblings", title=title, limit=limit, source="siblings")
+    return figure.check(
+        status, message, ".siblings", title, against="siblings", limit=limit, source="siblings"
+    )
 
 
 def _settings(host: HostCase) -> Iterator[Check]:
@@ -118,7 +126,7 @@ def _odd_ones(host: HostCase, id: str, setting: Setting, values: dict[int, Any])
         host.check,
         id,
         title=f"{setting.title}, against siblings",
-        stage="query",
+        stage=QUERY,
         source="siblings",
         cause=setting.cause,
     )

@@ -38,7 +38,7 @@ def _judged(figure: Figure, limit: AppliedLimit) -> Check:
     status = limit.status_of(value)
     stated = f"{figure.label}: {show(value, figure.metric.unit)}"
     stated += f", {value / limit.ceiling:.0%} of the ceiling" if limit.ceiling else ""
-    if figure.is_implausible or (value <= 0 and status != "fail"):
+    if figure.is_implausible or (not figure.is_possible and status != "fail"):
         message = f"{stated}. The hardware cannot do that, so the measurement is wrong."
         return figure.check("error", message, limit=limit, cause="not_measured")
     if status == "skip":

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from gpuaccept.judge.fleet.members import Member
 from gpuaccept.judge.rules import known_cause
-from gpuaccept.model.delivery_note import serial_key
+from gpuaccept.model.effort import less_effort, planned_specs
 from gpuaccept.model.fleet import Roster
 from gpuaccept.model.hostnames import absent_hosts, expand_hosts
+from gpuaccept.model.parts import identifiers, serial_key
 from gpuaccept.model.run import Run
 from gpuaccept.model.settings import Settings
-from gpuaccept.model.units import show_duration
 from gpuaccept.model.verdict import Check, GpuVerdict, Status
 from gpuaccept.model.wording import listed, sentence
 
@@ -25,7 +25,7 @@ def expected_hosts(fleet: Run, roster: Roster) -> list[str]:
 def check_presence(fleet: Run, roster: Roster, members: Sequence[Member]) -> Iterator[Check]:
     def check(host: str, status: Status, message: str, cause: str) -> Check:
         fields = {"host": host, "title": "The host's run", "message": message, "cause": cause}
-        return Check.model_validate(fields | {"id": "fleet.run", "status": status})
+        return Check.model_validate(fields | {"id": "fleet.run", "status": status, "kind": "fleet"})
 
     for host, problem in roster.problems.items():
         yield check(host, "error", sentence(problem.message), known_cause(problem.code))
@@ -41,12 +41,8 @@ def shortfall(ran: Settings, wanted: Settings) -> list[str]:
     """What a run left undone of the fleet's plan."""
     stages = wanted.planned_stages
     gaps = [f"no {stage} stage" for stage in stages if stage not in ran.planned_stages]
-    both = set(stages) & set(ran.planned_stages)
-    if "burn" in both and ran.burn_s < wanted.burn_s:
-        gaps.append(f"a burn of {show_duration(ran.burn_s)}, not {show_duration(wanted.burn_s)}")
-    if "memory" in both and ran.passes < wanted.passes:
-        gaps.append(f"{ran.passes} of {wanted.passes} memory passes")
-    return gaps
+    both = (spec for spec in planned_specs(wanted) if spec.name in ran.planned_stages)
+    return gaps + [gap for spec in both if (gap := less_effort(spec, ran, wanted))]
 
 
 def check_levels(fleet: Run, members: Sequence[Member]) -> Iterator[Check]:
@@ -56,15 +52,9 @@ def check_levels(fleet: Run, members: Sequence[Member]) -> Iterator[Check]:
                 f"Its run {member.about.run}, at level {member.about.level}, falls short of the "
                 f"fleet's level {fleet.settings.level}: {listed(gaps, len(gaps))}."
             )
-            yield member.host.check("fleet.level", "missing", "Level", message, cause="less_tested")
-
-
-def is_same_card(one: GpuVerdict, other: GpuVerdict) -> bool:
-    """The GPUs of one board share its serial, and a card without one may report zeros."""
-    serial = serial_key(one.serial or "")
-    return bool(one.uuid and one.uuid == other.uuid) or (
-        bool(serial) and serial == serial_key(other.serial or "")
-    )
+            yield member.host.check(
+                "fleet.level", "missing", "Level", message, cause="less_tested", kind="fleet"
+            )
 
 
 def cards_of(members: Iterable[Member]) -> list[tuple[Member, GpuVerdict]]:
@@ -75,7 +65,7 @@ def check_duplicates(members: Sequence[Member]) -> Iterator[Check]:
     """One card in two hosts leaves a slot untested. Two cards with one serial are not genuine."""
     bearers = defaultdict(list)
     for member, gpu in cards_of(members):
-        if key := serial_key(gpu.serial or "") or gpu.uuid:
+        if key := next(filter(None, identifiers(gpu)[::-1]), None):
             bearers[key].append((member, gpu))
     shared = [same for same in bearers.values() if len({member for member, _ in same}) > 1]
     for same in shared:

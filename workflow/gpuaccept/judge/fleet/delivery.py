@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from gpuaccept.judge.fleet.members import Member
-from gpuaccept.model.delivery_note import serial_key
 from gpuaccept.model.hostnames import in_host_set
 from gpuaccept.model.order import Order, OrderInForce
+from gpuaccept.model.parts import serial_key
 from gpuaccept.model.units import counted
 from gpuaccept.model.verdict import Check, Status
 from gpuaccept.model.wording import listed
@@ -30,6 +30,7 @@ def _term(id: str, title: str, ordered: str, delivered: str, status: Status, cau
         title=title,
         message=f"{title}: ordered {ordered}, delivered {delivered}.",
         source="order",
+        topic="order",
         cause="delivery_unseen" if status == "missing" else cause,
         ordered=ordered,
         delivered=delivered,

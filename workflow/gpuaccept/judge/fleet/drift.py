@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from gpuaccept.judge.case import HostCase
 from gpuaccept.judge.checks.siblings import SETTINGS, Setting
 from gpuaccept.model.fleet import Variants
+from gpuaccept.model.metrics import QUERY
 from gpuaccept.model.units import counted
 from gpuaccept.model.verdict import Check
 
@@ -75,7 +76,7 @@ def _odd_ones(topic: Topic, ranked: dict[str, dict[str, list[int]]]) -> Iterator
         id=topic.id,
         status="pass",
         title=f"{title}, against the fleet",
-        stage="query",
+        stage=QUERY,
         source="fleet",
         message=f"{title} is {others}.",
         cause=topic.setting.cause,

@@ -9,7 +9,7 @@ from gpuaccept.judge.checks.agreement import Answer, answers_of
 from gpuaccept.judge.fleet.speeds import Speeds, speeds_of
 from gpuaccept.model.evidence import Evidence
 from gpuaccept.model.fleet import HostRun
-from gpuaccept.model.metrics import INVENTORY
+from gpuaccept.model.metrics import INVENTORY, QUERY
 from gpuaccept.model.run import Run
 from gpuaccept.model.verdict import UNTROUBLED, Check, Status, Verdict
 
@@ -57,12 +57,12 @@ def summarise(run: Run, verdict: Verdict, name: str, report: str | None, counts:
         report=report,
         counts=counts,
     )
-    outline = [_outline(each) for each in run.evidence if each.stage in (INVENTORY, "query")]
+    outline = [_outline(each) for each in run.evidence if each.stage in (INVENTORY, QUERY)]
     case, moves = Case(run), defaultdict(list)
     for check in verdict.checks:
         before = check.limit.expected if check.limit and check.source == "previous" else None
         if before and check.value is not None:
-            moves[check.id.removesuffix(".previous")].append(100 * (check.value / before - 1))
+            moves[check.metric or ""].append(100 * (check.value / before - 1))
     return Member(
         about=about,
         outline=replace(run, evidence=outline or [Evidence(stage=INVENTORY, host=name)]),

@@ -6,9 +6,8 @@ from typing import NamedTuple
 from gpuaccept.judge.fleet.attendance import cards_of
 from gpuaccept.judge.fleet.members import Member
 from gpuaccept.judge.fleet.retests import cards_present, label_of, whereabouts
+from gpuaccept.model.effort import less_effort
 from gpuaccept.model.fleet import Departed
-from gpuaccept.model.metrics import DATA_TESTS, STAGES
-from gpuaccept.model.units import show_duration
 from gpuaccept.model.verdict import Check, Finding, GpuVerdict
 
 Place = tuple[Member, list[int]]
@@ -38,7 +37,9 @@ def follow_rejections(
             tests = [(run, []) for run in runs if _is_same_machine(earlier, run)]
             homes = [place for place in tests if place[0].about.counts]
         since = [run for run, _ in tests if _is_later(run, earlier, runs)]
-        if failed.id in DATA_TESTS:
+        if failed.kind == "data" and failed.subjects:
+            since = []  # no later pass clears a part's wrong data
+        elif failed.kind == "data":
             if homes:
                 continue  # retests.py keeps it failed
         elif any(not _lack(run, earlier, failed) for run in since):
@@ -72,10 +73,11 @@ def _lack(run: Member, earlier: Member, failed: Check) -> str | None:
         earlier.outline.settings,
         run.outline.criteria,
     )
-    if failed.stage in STAGES and failed.stage not in settings.planned_stages:
-        return f"has no {failed.stage} stage"
-    if failed.stage == "burn" and settings.burn_s < before.burn_s:
-        return f"has a burn of {show_duration(settings.burn_s)}, not {show_duration(before.burn_s)}"
+    spec = before.catalogue.stages.get(failed.stage or "")
+    if spec and spec.name not in settings.planned_stages:
+        return f"has no {spec.name} stage"
+    if spec and (gap := less_effort(spec, settings, before)):
+        return f"has {gap}"
     sources = {
         "config": ("limits", settings.limits),
         "order": ("order", criteria.order),
@@ -93,7 +95,7 @@ def _unsettled(home: Place, earlier: Member, finding: Finding, why: str | None) 
         f"{why}. {finding.title}. {finding.message}"
     )
     return run.host.check(
-        "fleet.retest", "missing", "Retest", message, gpus=gpus, cause="not_retested"
+        "fleet.retest", "missing", "Retest", message, gpus=gpus, cause="not_retested", kind="fleet"
     )
 
 
@@ -115,5 +117,10 @@ def _warning(latest: Member, gone: Departed) -> Check:
         f"{gone.title}. {gone.message}"
     )
     return latest.host.check(
-        "fleet.departed", "warn", "Rejected earlier", message, cause="rejected_and_gone"
+        "fleet.departed",
+        "warn",
+        "Rejected earlier",
+        message,
+        cause="rejected_and_gone",
+        kind="fleet",
     )

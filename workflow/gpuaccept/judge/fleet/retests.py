@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from gpuaccept.judge.fleet.attendance import cards_of, is_same_card
+from gpuaccept.judge.fleet.attendance import cards_of
 from gpuaccept.judge.fleet.members import Member
-from gpuaccept.model.metrics import DATA_TESTS
+from gpuaccept.model.parts import identifiers, is_same_part
 from gpuaccept.model.units import counted
 from gpuaccept.model.verdict import Check, GpuVerdict
 
@@ -39,7 +39,7 @@ def label_of(card: GpuVerdict) -> str:
 
 def _wrong(member: Member) -> Iterator[tuple[list[int], Check]]:
     for gpus, check in member.blamed:
-        if check.id in DATA_TESTS and "fail" in (check.status, check.waived_status):
+        if check.kind == "data" and "fail" in (check.status, check.waived_status):
             yield gpus or check.gpus, check
 
 
@@ -47,8 +47,8 @@ def whereabouts(
     earlier: Member, card: GpuVerdict, cards: list[tuple[Member, GpuVerdict]]
 ) -> list[tuple[Member, GpuVerdict]]:
     """A card that nothing identifies is taken to be where it was."""
-    if card.uuid or card.serial:
-        return [(member, gpu) for member, gpu in cards if is_same_card(card, gpu)]
+    if any(identifiers(card)):
+        return [(member, gpu) for member, gpu in cards if is_same_part(card, gpu)]
     return [(m, gpu) for m, gpu in cards if (m.name, gpu.index) == (earlier.name, card.index)]
 
 
@@ -64,6 +64,8 @@ def _carried(
         f"{earlier.name}, and a later pass does not clear it. {check.message}",
         gpus=[gpu.index],
         stage=check.stage,
+        kind="fleet",
+        metric=check.metric,
         value=check.value,
         limit=check.limit,
         source=check.source,
@@ -73,15 +75,19 @@ def _carried(
 
 def _replacement(earlier: Member, latest: Member) -> Iterator[Check]:
     host, run = latest.host, earlier.about.run
-    for check in (check for check in earlier.missed if check.id.startswith("record.")):
+    for check in (check for check in earlier.missed if check.kind == "record"):
         if check.cause in ("altered", "unreadable"):  # it may have shown wrong data
             message = f"Its earlier run {run} cannot be trusted. {check.message}"
             yield check.model_copy(update={"host": host.name, "message": message})
     if earlier.has_other_cards_than(latest):
         verdict = earlier.about.verdict.replace("_", " ")
         message = f"Its earlier run {run} ({verdict} by itself) was of other cards altogether."
-        yield host.check("fleet.replaced", "warn", "Retest", message, cause="host_replaced")
+        yield host.check(
+            "fleet.replaced", "warn", "Retest", message, cause="host_replaced", kind="fleet"
+        )
     if 0 < len(host.gpus) < len(earlier.host.gpus):
         now = counted(len(host.gpus), "GPU")
         message = f"Its latest run tested {now}, and run {run} tested {len(earlier.host.gpus)}."
-        yield host.check("fleet.retest", "missing", "Retest", message, cause="less_tested")
+        yield host.check(
+            "fleet.retest", "missing", "Retest", message, cause="less_tested", kind="fleet"
+        )

@@ -8,20 +8,23 @@ from typing import NamedTuple
 
 from gpuaccept.judge.bounds import limit_around
 from gpuaccept.judge.case import Case
-from gpuaccept.judge.checks.siblings import likeness
-from gpuaccept.judge.figures import figures_of
+from gpuaccept.judge.checks.siblings import is_described, likeness
+from gpuaccept.judge.figures import label_of
+from gpuaccept.judge.observations import is_sound, observations_of
 from gpuaccept.judge.rules import Margins, rules
 from gpuaccept.model.bundle import CONFIG
 from gpuaccept.model.documents import read_form
 from gpuaccept.model.fleet import Outlier, Spread
 from gpuaccept.model.metrics import METRICS
-from gpuaccept.model.record import Form
+from gpuaccept.model.parts import Subject
+from gpuaccept.model.record import StrictInput
 from gpuaccept.model.regression import matching
+from gpuaccept.model.stages import Metric
 from gpuaccept.model.units import Share, counted, show
 from gpuaccept.model.verdict import AppliedLimit, Check
 
 
-class FleetRules(Form):
+class FleetRules(StrictInput):
     least_others: int
     margins: dict[str, Margins]
     together: dict[str, Share]
@@ -40,10 +43,15 @@ class Kind(NamedTuple):
     warn: float | None
     fail: float | None
     likeness: Hashable
+    declared: Metric | None = None  # where it is not a shipped metric
+
+    @property
+    def about(self) -> Metric:
+        return self.declared or METRICS[self.metric]
 
 
-Figures = dict[tuple[int, ...], float]
-"""By the GPU, the pair or the GPUs that were measured."""
+Figures = dict[tuple[int | Subject, ...], float]
+"""By the GPUs and the parts that were measured."""
 Speeds = dict[Kind, Figures]
 
 
@@ -51,19 +59,20 @@ def speeds_of(case: Case) -> Speeds:
     """What crosses a link depends on the machine around the card, so it compares by product."""
     speeds: Speeds = defaultdict(dict)
     for host in case.hosts:
-        for figure in (each for each in figures_of(host) if each.metric.kind == "headline"):
+        for figure in observations_of(host).values():
             metric = figure.metric
             margins = [figure.rule.siblings, *matching(fleet_rules().margins, metric.name)][-1]
-            if not (margins.warn or margins.fail) or not figure.value or figure.busy:
-                continue
-            if figure.gpus and all(g.queried for g in figure.gpus) and not figure.is_implausible:
-                first = figure.gpus[0]
-                model = first.model.name if first.model else first.device.name or "unnamed card"
-                linked = metric.scope != "gpu" or (metric.ceiling or "").startswith("pcie")
+            if (margins.warn or margins.fail) and is_sound(figure) and is_described(figure):
+                model = figure.gpus[0].model_name or "unnamed card" if figure.gpus else None
+                model = model or figure.model_name or figure.subjects[0].kind
+                linked = metric.scope not in ("gpu", "part") or (metric.ceiling or "").startswith(
+                    "pcie"
+                )
                 product = host.inventory.product if linked and host.inventory else None
                 alike = likeness(figure), product
-                kind = Kind(metric.name, model, margins.warn, margins.fail, alike)
-                speeds[kind][tuple(figure.indices)] = figure.value
+                declared = None if metric.name in METRICS else metric
+                kind = Kind(metric.name, model, margins.warn, margins.fail, alike, declared)
+                speeds[kind][*figure.indices, *figure.subjects] = figure.value or 0
     return dict(speeds)
 
 
@@ -74,7 +83,8 @@ def judge_speeds(hosts: Mapping[str, Speeds]) -> tuple[list[Check], list[Spread]
         for kind, figures in speeds.items():
             kinds[kind][host] = figures
     checks, spreads = [], []
-    for kind in sorted(kinds, key=lambda kind: (kind.model, list(METRICS).index(kind.metric))):
+    order = {name: place for place, name in enumerate(METRICS)}
+    for kind in sorted(kinds, key=lambda kind: (kind.model, order.get(kind.metric, len(order)))):
         usual = _references(kinds[kind])
         if not usual:
             continue
@@ -84,7 +94,7 @@ def judge_speeds(hosts: Mapping[str, Speeds]) -> tuple[list[Check], list[Spread]
             for check in _against(kind, host, kinds[kind][host], reference, len(kinds[kind]) - 1)
         ]
         spreads.append(spread := _spread(kind, kinds[kind], missed))
-        checks += missed or [_all_alike(spread)]
+        checks += missed or [_all_alike(kind.about, spread)]
     return checks, spreads
 
 
@@ -120,34 +130,40 @@ def _references(hosts: Mapping[str, Figures]) -> dict[str, float]:
 
 def _limit(kind: Kind, usual: float, basis: str, fail: float | None = None) -> AppliedLimit:
     margins = Margins.model_construct(warn=kind.warn, fail=fail or kind.fail)
-    return limit_around(usual, margins, METRICS[kind.metric].higher_is_better, "fleet", basis)
+    return limit_around(usual, margins, kind.about.higher_is_better, "fleet", basis)
 
 
 def _against(kind: Kind, host: str, figures: Figures, usual: float, others: int) -> Iterator[Check]:
-    metric, where = METRICS[kind.metric], f"the {kind.model} in {counted(others, 'other host')}"
+    metric, where = kind.about, f"the {kind.model} in {counted(others, 'other host')}"
     limit = _limit(kind, usual, f"the median of {where}")
     together = matching(fleet_rules().together, kind.metric)
     all_slow = len(figures) > 1 and all(limit.status_of(v) != "pass" for v in figures.values())
     if together and all_slow:
         limit = _limit(kind, usual, f"{limit.basis}; all this host's are slow", together[-1])
-    for gpus, value in figures.items():
+    for measured, value in figures.items() if usual > 0 else ():
         if (status := limit.status_of(value)) == "pass":
             continue
-        pair = f" from GPU {gpus[0]} to GPU {gpus[1]}" if metric.scope == "pair" else ""
+        gpus = [each for each in measured if isinstance(each, int)]
+        subjects = [each for each in measured if isinstance(each, Subject)]
         yield Check(
             id=f"{metric.name}.fleet",
             status=status,
             host=host,
-            gpus=list(gpus),
+            gpus=gpus,
+            subjects=subjects,
+            is_pair=metric.scope == "pair",
             title=f"{metric.title}, against the fleet",
             stage=metric.stage,
+            kind="figure",
+            metric=metric.name,
+            against="fleet",
             value=value,
             unit=metric.unit,
             limit=limit,
             source="fleet",
-            message=f"{metric.title}{pair} is {value / usual:.0%} of the "
+            message=f"{label_of(metric, gpus, subjects)} is {value / usual:.0%} of the "
             f"{show(usual, metric.unit)} of {where}.",
-            cause=rules().figure(metric.name).cause,
+            cause=rules().figure_of(metric).cause,
         )
 
 
@@ -156,25 +172,33 @@ def _spread(kind: Kind, hosts: Mapping[str, Figures], missed: list[Check]) -> Sp
     limit = _limit(kind, middle, "")
     return Spread(
         metric=kind.metric,
+        title=kind.about.title,
+        unit=kind.about.unit,
         model=kind.model,
         median=middle,
         warn_below=limit.warn_below,
         fail_below=limit.fail_below,
+        warn_above=limit.warn_above,
+        fail_above=limit.fail_above,
         values=sorted(float(f"{v:.5g}") for figures in hosts.values() for v in figures.values()),
         outliers=[
-            Outlier(host=check.host, gpus=check.gpus, value=check.value or 0, status=check.status)
-            for check in missed
+            Outlier(
+                host=c.host, gpus=c.gpus, subjects=c.subjects, value=c.value or 0, status=c.status
+            )
+            for c in missed
         ],
     )
 
 
-def _all_alike(spread: Spread) -> Check:
-    metric = METRICS[spread.metric]
+def _all_alike(metric: Metric, spread: Spread) -> Check:
     return Check(
         id=f"{metric.name}.fleet",
         status="pass",
         title=f"{metric.title}, against the fleet",
         stage=metric.stage,
+        kind="figure",
+        metric=metric.name,
+        against="fleet",
         source="fleet",
         message=f"None of {counted(len(spread.values), 'figure')} of the {spread.model} falls "
         f"behind the others; their median is {show(spread.median, metric.unit)}.",

@@ -7,8 +7,9 @@ from gpuaccept.judge.case import Case
 from gpuaccept.judge.checks.order import order_verdict
 from gpuaccept.judge.findings import Group
 from gpuaccept.judge.fleet.members import Member
-from gpuaccept.judge.previous import Comparison
+from gpuaccept.judge.previous.comparison import Comparison
 from gpuaccept.judge.summary import share_tested, thoroughness
+from gpuaccept.model.effort import full_load_seconds
 from gpuaccept.model.hostnames import fold_hosts
 from gpuaccept.model.run import Run
 from gpuaccept.model.units import counted
@@ -32,7 +33,7 @@ def host_verdict(
 ) -> HostVerdict:
     """A GPU keeps its own verdict, unless the fleet finds worse. `doubts` clear nothing."""
     host = HostVerdict(name=name, verdict=outcome_of(checks + doubts))
-    doubts = doubts + [check for check in checks if check.id.startswith("record.")]
+    doubts = doubts + [check for check in checks if check.kind == "record"]
     for own in member.verdict.hosts if member else ():
         host.driver_version = own.driver_version
         for gpu in own.gpus:
@@ -66,7 +67,8 @@ def scope_of(fleet: Run, members: Sequence[Member], absent: Sequence[str]) -> Sc
     return Scope(
         level=settings.level,
         stages=settings.planned_stages,
-        burn_s=settings.burn_s if "burn" in settings.planned_stages else None,
+        burn_s=full_load_seconds(settings),
+        planned_s=max(filter(None, (scope.planned_s for scope in scopes)), default=None),
         gpus_tested=tested,
         gpus_seen=seen,
         headline=headline if tested else f"No GPU was tested in {hosts.rpartition(' of ')[2]}",
@@ -96,7 +98,12 @@ def comparison_of(members: Sequence[Member], previous: Run | None) -> Comparison
     info = previous.info
 
     def check(host: str, status: str, message: str, cause: str = "not_comparable") -> Check:
-        fields = {"id": "previous.record", "title": "The previous run", "source": "previous"}
+        fields = {
+            "id": "previous.record",
+            "title": "The previous run",
+            "source": "previous",
+            "topic": "previous",
+        }
         told = {"host": host, "status": status, "message": message, "cause": cause}
         return Check.model_validate(fields | told)
 

@@ -20,8 +20,8 @@ from gpuaccept.model.bundle import CONFIG
 from gpuaccept.model.documents import read_form
 from gpuaccept.model.evidence import Measurement
 from gpuaccept.model.imported import ImportNotes, Remark, import_notes
-from gpuaccept.model.metrics import INVENTORY, METRICS
-from gpuaccept.model.record import Form
+from gpuaccept.model.metrics import INVENTORY, METRICS, QUERY, stage_of
+from gpuaccept.model.record import StrictInput
 from gpuaccept.model.regression import Drop
 from gpuaccept.model.units import Share, show
 from gpuaccept.model.verdict import Check, Status, worst
@@ -31,8 +31,10 @@ IN_LOGS = ("p2p.bandwidth", "pcie.h2d", "pcie.d2h", "allreduce.busbw")
 """The headline metrics that some supported tool measures. A stage that lacks one is `missing`."""
 
 _NOT_IN_ANY_LOG = {
-    "bandwidth": "Device memory bandwidth, and the PCIe link under load: no tool's log holds them",
-    "p2p": "Data between GPUs, on pairs that simpleP2P did not check",
+    stage_of("memory.read"): (
+        "Device memory bandwidth, and the PCIe link under load: no tool's log holds them"
+    ),
+    stage_of("p2p.data"): "Data between GPUs, on pairs that simpleP2P did not check",
 }
 _WORN_OUT = {
     "sram_threshold_exceeded": "its SRAM error threshold is exceeded",
@@ -40,7 +42,7 @@ _WORN_OUT = {
 }
 
 
-class ImportRules(Form):
+class ImportRules(StrictInput):
     reasons: dict[str, Literal["fail", "warn"]]
     hot_above: float
     spread: Share
@@ -98,9 +100,9 @@ def check_imported(case: Case) -> Iterator[Check]:
         yield from _uneven_topology(host)
         yield from _allreduce_at_pcie_speed(host)
         for gpu in host.gpus.values():
-            yield from _slowdowns(gpu)
-            yield from _memory(gpu)
-            yield from _temperature(gpu)
+            for check in (*_slowdowns(gpu), *_memory(gpu), *_temperature(gpu)):
+                check.topic = check.topic or "health"
+                yield check
             yield from _narrow_link(gpu)
             yield from _no_faster_than_pcie(gpu)
 
@@ -134,14 +136,23 @@ def _absent(case: Case, host: HostCase, notes: ImportNotes) -> Iterator[Check]:
 
     def missing(id: str, title: str, gpus: list[int], stage: str, what: str) -> Check:
         message = f"The logs hold no {what}."
+        metric = id if id in METRICS else None
         return host.check(
-            id, "missing", title, message, gpus=gpus, stage=stage, cause="not_in_logs"
+            id,
+            "missing",
+            title,
+            message,
+            gpus=gpus,
+            stage=stage,
+            cause="not_in_logs",
+            metric=metric,
+            kind="figure" if metric else "other",
         )
 
-    if "query" in (settings.stages or ["query"]):
+    if QUERY in (settings.stages or [QUERY]):
         for index in sorted(host.gpus.keys() - set(notes.described)):
             what = "properties of this GPU, as deviceQuery or nvidia-smi would give"
-            yield missing("import.query", "Properties", [index], "query", what)
+            yield missing("import.query", "Properties", [index], QUERY, what)
     for evidence in host.evidence:
         if evidence.outcome != "ok" or evidence.stage not in settings.planned_stages:
             continue
@@ -174,7 +185,7 @@ def _spread(host: HostCase) -> Iterator[Check]:
 
 
 def _shown_at(gpu: GpuCase, key: str) -> str:
-    printed = gpu.stages["query"].notes.get("printed") if "query" in gpu.stages else None
+    printed = gpu.stages[QUERY].notes.get("printed") if QUERY in gpu.stages else None
     place = printed.get(key) if isinstance(printed, dict) else None
     return f" ({place.get('file')}, line {place.get('line')})" if isinstance(place, dict) else ""
 
@@ -188,7 +199,7 @@ def _slowdowns(gpu: GpuCase) -> Iterator[Check]:
         state = f"active ({listed(shown)})" if shown else "not active"
         message = f"{rule.title} was {state} when nvidia-smi ran{_shown_at(gpu, 'sample.reasons')}."
         yield gpu.check(
-            name, status, rule.title, message, stage="query", source="physics", cause=rule.cause
+            name, status, rule.title, message, stage=QUERY, source="physics", cause=rule.cause
         )
 
 
@@ -204,7 +215,7 @@ def _memory(gpu: GpuCase) -> Iterator[Check]:
             "fail" if count > (rule.fail_above or 0) else "pass",
             rule.title,
             f"{rule.title} since the driver loaded: {count:,}{where}.",
-            stage="query",
+            stage=QUERY,
             value=count,
             source="physics",
             cause=rule.cause,
@@ -213,7 +224,7 @@ def _memory(gpu: GpuCase) -> Iterator[Check]:
         if gpu.device.readings.get(key):
             message = f"The driver says that {text}{_shown_at(gpu, f'readings.{key}')}."
             yield gpu.check(
-                "health.worn_out", "fail", "Memory", message, stage="query", cause="worn_memory"
+                "health.worn_out", "fail", "Memory", message, stage=QUERY, cause="worn_memory"
             )
 
 
@@ -223,7 +234,7 @@ def _temperature(gpu: GpuCase) -> Iterator[Check]:
     if hottest > (slowdown - rules().temperature_margin if slowdown else import_rules().hot_above):
         message = f"It was at {show(hottest, 'C')}{_shown_at(gpu, 'sample.temperature_c')}."
         yield gpu.check(
-            "health.temperature", "warn", "Temperature", message, stage="query", cause="running_hot"
+            "health.temperature", "warn", "Temperature", message, stage=QUERY, cause="running_hot"
         )
 
 
@@ -234,7 +245,7 @@ def _narrow_link(gpu: GpuCase) -> Iterator[Check]:
         where = _shown_at(gpu, "idle_link.width")
         message = f"The link had {width} of {allowed} lanes{where}. Measure it under load."
         yield gpu.check(
-            "pcie.idle_width", "warn", "PCIe width", message, stage="query", cause="pcie_link"
+            "pcie.idle_width", "warn", "PCIe width", message, stage=QUERY, cause="pcie_link"
         )
 
 
@@ -254,7 +265,12 @@ def _no_faster_than_pcie(gpu: GpuCase) -> Iterator[Check]:
                 f"Peer copies to {name_gpus(slow)} are no faster than PCIe, on an NVLink part."
             )
             yield gpu.check(
-                "p2p.nvlink", "warn", "NVLink in use", message, stage="p2p", cause="p2p_slow"
+                "p2p.nvlink",
+                "warn",
+                "NVLink in use",
+                message,
+                stage=stage_of("p2p.bandwidth"),
+                cause="p2p_slow",
             )
 
 
@@ -284,7 +300,7 @@ def _uneven_topology(host: HostCase) -> Iterator[Check]:
                 "fail",
                 "NVLinks, against siblings",
                 message,
-                stage="query",
+                stage=QUERY,
                 source="siblings",
                 cause="nvlinks_down",
             )

@@ -9,7 +9,6 @@ from gpuaccept.judge.rules import rules
 from gpuaccept.model.catalogue import name_words
 from gpuaccept.model.imported import ImportNotes
 from gpuaccept.model.inventory import is_cut
-from gpuaccept.model.metrics import STAGES
 from gpuaccept.model.verdict import Check, Status
 from gpuaccept.model.wording import listed
 
@@ -39,8 +38,8 @@ def _needs_a_run(check: Check) -> bool:
 def _of_host(host: HostCase, checks: list[Check]) -> Iterator[Check]:
     notes = notes_of(host)
     figures = {(figure.metric.name, *figure.indices): figure for figure in figures_of(host)}
-    unheld = (c.stage for c in checks if c.id.startswith("stage.") and c.status == "missing")
-    lacking = f"The logs do not cover {listed(dict.fromkeys(unheld), len(STAGES))}."
+    unheld = (c.stage for c in checks if c.kind == "stage" and c.status == "missing")
+    lacking = f"The logs do not cover {listed(dict.fromkeys(unheld), len(host.catalogue.stages))}."
     said = {
         (result.test, *result.gpus): result.detail
         for evidence in host.evidence
@@ -50,18 +49,19 @@ def _of_host(host: HostCase, checks: list[Check]) -> Iterator[Check]:
         gpu = host.gpus.get(check.gpus[0]) if check.gpus else None
         if _needs_a_run(check):
             continue
-        if figure := figures.get((check.id.removesuffix(".siblings"), *check.gpus)):
+        is_plain = check.against in (None, "siblings")
+        if is_plain and (figure := figures.get((check.metric or "", *check.gpus))):
             _mark(check, figure)
         elif detail := said.get((check.id, *check.gpus)):
             check.message += f" The tool printed {detail}."
         elif check.id == "host.inventory":
             tools = dict.fromkeys(source.tool for source in notes.sources)
             check.message = f"Read from the logs of {listed(tools, len(tools))}."
-        elif check.id.startswith("stage.") and check.status == "missing":
+        elif check.kind == "stage" and check.status == "missing":
             check.message, check.cause = lacking, "not_in_logs"
-        elif check.id.startswith("stage.") and check.status == "pass":
+        elif check.kind == "stage" and check.status == "pass":
             check.message = "The logs hold some of what it measures."
-        elif check.id.startswith("order."):
+        elif check.topic == "order":
             _of_order(check, host, notes)
         elif gpu:
             _of_gpu(check, gpu)
@@ -74,7 +74,7 @@ def _withdraw(check: Check, status: Status, why: str) -> None:
 
 def _mark(check: Check, figure: Figure) -> None:
     found = figure.measurement
-    if not check.id.endswith(".siblings"):
+    if check.against is None:
         if tool := found.parameters.get("tool"):
             printed, file, line = (found.context.get(key) for key in ("printed", "file", "line"))
             check.message += f" By {tool}, which printed {printed} ({file}, line {line})."
@@ -119,5 +119,5 @@ def _of_gpu(check: Check, gpu: GpuCase) -> None:
     elif check.id == "nvlink.links" and check.status == "fail":
         if device.nvlinks and all(link.active for link in device.nvlinks):
             _withdraw(check, "warn", "The log lists no link as down, and may be cut short.")
-    elif check.status == "skip" and ("report" in check.message or check.id == "history.xid"):
+    elif check.unreported:
         check.message = "The logs do not show this."

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from gpuaccept.judge.case import GpuCase, HostCase
 from gpuaccept.judge.links import loaded_link
 from gpuaccept.judge.previous.matching import Matches
+from gpuaccept.model.evidence import COMMAND_NOTE
 from gpuaccept.model.inventory import Host, Link
 from gpuaccept.model.regression import regression
 from gpuaccept.model.units import MIB, show
@@ -65,6 +66,8 @@ def _host_facts(case: HostCase, variables: list[str]) -> Facts:
     }
     if host.acs_redirect is not None:
         facts["setting", "Bridges with ACS redirect"] = listed(host.acs_redirect) or "none"
+    for each in (each for each in case.evidence if COMMAND_NOTE in each.notes):
+        facts["setting", f"Command of {each.stage}"] = each.notes[COMMAND_NOTE]
     facts |= {("library", name): version for name, version in host.libraries.items()}
     return facts | {("setting", name): host.environment.get(name, "unset") for name in variables}
 
@@ -140,11 +143,11 @@ def find_changes(matches: Matches, with_environment: bool) -> list[Change]:
         variables = names if with_environment and len(surveys) == 2 else []
         old, new = _host_facts(earlier, variables), _host_facts(host, variables)
         found += _differences(old, new, host.name, [])
-    for seat, before in matches.cards.items():
-        if seat.gpu and before.gpu:
-            old, new = _gpu_facts(before.gpu), _gpu_facts(seat.gpu)
-            found += _differences(old, new, seat.host.name, [seat.gpu.index])
-            found += _clock_changes(before.gpu, seat.gpu)
+    for placed, before in matches.cards.items():
+        if placed.gpu and before.gpu:
+            old, new = _gpu_facts(before.gpu), _gpu_facts(placed.gpu)
+            found += _differences(old, new, placed.host.name, [placed.gpu.index])
+            found += _clock_changes(before.gpu, placed.gpu)
     joined: dict[tuple[str, ...], Change] = {}
     for change in found:
         first = joined.setdefault((change.host, change.item, change.before, change.after), change)

@@ -21,25 +21,25 @@ from gpuaccept.model.fleet import Roster
 from gpuaccept.model.hostnames import absent_hosts, expand_hosts, in_natural_order, machine_files
 from gpuaccept.model.inventory import Problem
 from gpuaccept.model.run import Run
-from gpuaccept.model.settings import FLEET_KEYS, LAST_DRIVER, Given, config_text
-from gpuaccept.pipeline.finish import finish_run
+from gpuaccept.model.settings import LAST_DRIVER, Is, UserConfig, keys_with
+from gpuaccept.model.user_config import config_text
+from gpuaccept.pipeline.concluding import judge_host_run, report_run
 from gpuaccept.pipeline.fleet.folder import adopt, host_of, load_roster, write_roster
 from gpuaccept.pipeline.fleet.merging import inherit, open_fleet
 from gpuaccept.pipeline.fleet.previous import find_previous, store_previous_hosts, survey_of
+from gpuaccept.pipeline.notes import JobNotes, note_stop_signals
 from gpuaccept.pipeline.plan import Plan
-from gpuaccept.pipeline.request import Notes, note_stop_signals
 
 _RUNS = "runs"
-_NOT_PASSED_ON = {*FLEET_KEYS, "resume", "evidence", "sign_key", "previous"}
 
 
 def work_folder(fleet: Path) -> Path:
     return fleet.with_name(f".{fleet.name}.jobs")
 
 
-def host_notes(fleet: Path, host: str) -> Notes:
+def host_notes(fleet: Path, host: str) -> JobNotes:
     """`result` is the outcome of a job that ran to its end; `problem` says why one did not."""
-    return Notes(work_folder(fleet) / host)
+    return JobNotes(work_folder(fleet) / host)
 
 
 def hosts_to_measure(plan: Plan) -> list[str]:
@@ -79,7 +79,7 @@ def _left(fleet: Path) -> list[tuple[str, Path]]:
     return found
 
 
-def start_fleet(plan: Plan, notes: Notes | None = None) -> Path:
+def start_fleet(plan: Plan, notes: JobNotes | None = None) -> Path:
     """`notes` say why a host gets no job."""
     run = plan.new_run("simulated" if plan.settings.simulate else "measured")
     roster, runs = inherit(plan, run) if plan.parent else (Roster(), [])
@@ -96,9 +96,9 @@ def start_fleet(plan: Plan, notes: Notes | None = None) -> Path:
     return folder
 
 
-def _host_config(folder: Path, fleet: Run, host: str, work: Path) -> Given:
+def _host_config(folder: Path, fleet: Run, host: str, work: Path) -> UserConfig:
     """The fleet's settings, and its stored criteria: their files need not exist on the node."""
-    config = fleet.settings.model_dump(mode="json", exclude=_NOT_PASSED_ON)
+    config = fleet.settings.model_dump(mode="json", exclude=set(keys_with(Is.NOT_FOR_HOSTS)))
     name = f"{fleet.info.name[:60]}-{host}"[:120]
     config |= {"results": str(work / _RUNS), "run": name, "host": host}
     if fleet.settings.simulate:
@@ -115,7 +115,7 @@ def _host_config(folder: Path, fleet: Run, host: str, work: Path) -> Given:
     return config
 
 
-def run_host(notes: Notes, host: str) -> int:
+def run_host(notes: JobNotes, host: str) -> int:
     """The job of one node: the workflow of a single host. Whatever that comes to is a result."""
     folder = Path(notes.read("folder") or "")
     own, earlier = host_notes(folder, host), folder / layout.HOSTS / host
@@ -138,7 +138,7 @@ def _was_altered(run: Path) -> bool:
     return is_sealed(run) and not verify(run).intact
 
 
-def _workflow(config: Given, own: Notes, notes: Notes) -> int | None:
+def _workflow(config: UserConfig, own: JobNotes, notes: JobNotes) -> int | None:
     """Its exit status, or None if it was stopped."""
     write_atomic(file := own.folder / "config.json", config_text(config))
     command = [sys.executable, str(PACKAGE), "run", "--configfile", str(file)]
@@ -163,8 +163,9 @@ def collect(folder: Path) -> None:
         copy = adopt(folder, host, run)
         if not is_sealed(copy):
             with suppress(UsageError):  # the fleet's judge reports what cannot be read
-                finish_run(copy)
-    for own in map(Notes, sorted(work.glob("*/"))):
+                judge_host_run(copy)
+                report_run(copy)
+    for own in map(JobNotes, sorted(work.glob("*/"))):
         host = own.folder.name
         # Listing the folder also makes a network file system look again.
         logs = [path.name for path in own.folder.iterdir() if path.stem in ("job", "slurm")]

@@ -18,19 +18,20 @@ from gpuaccept.archive.files import (
 from gpuaccept.archive.folder import load_previous, load_run, load_verdict
 from gpuaccept.archive.seal import is_sealed, seal_problems
 from gpuaccept.judge import judge
-from gpuaccept.judge.fleet import judge_fleet
 from gpuaccept.judge.fleet.members import Member, summarise
+from gpuaccept.judge.fleet.verdict import judge_fleet
 from gpuaccept.model.errors import UsageError
 from gpuaccept.model.inventory import Problem
 from gpuaccept.model.record import utc_now
 from gpuaccept.model.run import Criteria, Run
+from gpuaccept.model.settings import Is, keys_with
 from gpuaccept.pipeline.fleet.folder import load_roster, runs_in
 from gpuaccept.pipeline.fleet.jobs import collect
 from gpuaccept.pipeline.fleet.merging import terms_of
 
 _RUNS_A_WORKER = 16  # fewer do not repay its start
 _MOST_WORKERS = 8
-_JUDGING = ("limits", "regression", "gpus")
+_JUDGING = keys_with(Is.CRITERION)
 
 
 def judge_fleet_run(folder: Path) -> None:

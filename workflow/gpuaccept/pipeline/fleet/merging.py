@@ -15,8 +15,16 @@ from gpuaccept.model.fleet import Roster
 from gpuaccept.model.hostnames import absent_hosts, expand_hosts
 from gpuaccept.model.order import OrderInForce
 from gpuaccept.model.run import Criteria, Run
-from gpuaccept.model.settings import Given, Settings, make_settings
+from gpuaccept.model.settings import (
+    Is,
+    Settings,
+    UserConfig,
+    keys_with,
+    make_settings,
+    where_runs_are,
+)
 from gpuaccept.model.wording import listed
+from gpuaccept.pipeline.attachments import attach
 from gpuaccept.pipeline.fleet.folder import (
     adopt,
     copy_run,
@@ -29,7 +37,6 @@ from gpuaccept.pipeline.fleet.previous import find_previous, store_previous_host
 from gpuaccept.pipeline.plan import Plan, make_plan
 
 T = TypeVar("T")
-_THE_PLAN = {"level", "stages", "burn", "memory_passes", "levels", "sweep", "simulate"}
 _UNNAMED = ("localhost", "localhost.localdomain")
 
 
@@ -48,9 +55,9 @@ class Candidate:
         return info.started.timestamp(), (info.finished or info.started).timestamp(), written
 
 
-def merge_runs(refs: Sequence[str], given: Given) -> Path:
+def merge_runs(refs: Sequence[str], given: UserConfig) -> Path:
     """A fleet among `refs` brings its runs, its expected hosts, its criteria and its previous."""
-    results = Path(make_settings(given).results)
+    results = Path(where_runs_are(given).results)
     folders = list(dict.fromkeys(find_run(ref, results) for ref in refs))
     fleets = {f: load_run(f, with_evidence=False) for f in folders if layout.is_fleet(f)}
     found = [pair for f in folders for pair in (runs_in(f) if f in fleets else [(host_of(f), f)])]
@@ -85,13 +92,13 @@ def merge_runs(refs: Sequence[str], given: Given) -> Path:
         if not any(each.folder.is_relative_to(folder) for folder in fleets):
             roster.problems.pop(each.host, None)
     runs = [(host, each.folder) for host, same in by_host.items() for each in same]
-    return open_fleet(plan, run, roster, runs, compared=_compared_with(fleets))
+    return open_fleet(plan, run, roster, runs, compared=_compared_with(fleets), merged=list(fleets))
 
 
 def _one_of(
     fleets: Mapping[Path, Run],
     key: str,
-    given: Given,
+    given: UserConfig,
     criterion: Callable[[Run], T | None],
     terms: Callable[[T], object] = repr,
 ) -> T | None:
@@ -151,7 +158,10 @@ def _usual_plan(all_settings: Sequence[Settings]) -> Settings:
 
     counts = Counter(map(effort, all_settings))
     usual = max(all_settings, key=lambda settings: (counts[effort(settings)], effort(settings)))
-    return make_settings({}).model_copy(update={key: getattr(usual, key) for key in _THE_PLAN})
+    defaults = dict(make_settings({}))
+    others = {key: value for key, value in defaults.items() if key not in keys_with(Is.PLAN)}
+    sites = {name: stage for each in all_settings for name, stage in each.site_stages.items()}
+    return usual.model_copy(update=others | {"site_stages": sites | usual.site_stages})
 
 
 def terms_of(order: OrderInForce | None) -> str | None:
@@ -184,6 +194,7 @@ def open_fleet(
     runs: Sequence[tuple[str, Path]],
     to_come: Sequence[str] = (),
     compared: tuple[Run, dict[str, Path]] | None = None,
+    merged: Sequence[Path] = (),
 ) -> Path:
     """Write the folder. `runs` are oldest first, and the hosts `to_come` are yet to be measured."""
     if plan.settings.hosts:
@@ -193,8 +204,10 @@ def open_fleet(
     if plan.settings.previous and not kept:
         latest = dict.fromkeys(to_come, Path()) | dict(runs)
         previous = find_previous(run, [survey_of(path, host) for host, path in latest.items()])
-    folder = create_fleet(plan.results, run, roster)
+    folder = create_fleet(plan.folder.parent, run, roster)
     try:
+        parents = [plan.parent] if plan.parent and layout.is_fleet(plan.parent) else []
+        attach(folder, plan.settings.attach, [*parents, *merged])
         for host, source in runs:
             adopt(folder, host, source)
         if previous:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from gpuaccept.model.parts import parts_among
 from gpuaccept.model.verdict import Check, GpuVerdict, Verdict
 from gpuaccept.report import words
 
@@ -26,7 +27,7 @@ def by_card(verdict: Verdict) -> list[Group]:
         groups[host.name, None] = Group(host.name)
         groups |= {(host.name, gpu.index): Group(host.name, gpu) for gpu in host.gpus}
     for check in verdict.checks:
-        owners = check.gpus if len(check.gpus) == 1 or "p2p." in check.id else []
+        owners = check.gpus if len(check.gpus) == 1 or check.is_pair else []
         own = (groups[check.host, index] for index in owners if (check.host, index) in groups)
         group = next(own, None) or groups.setdefault((check.host, None), Group(check.host))
         group.checks.append(check)
@@ -34,8 +35,9 @@ def by_card(verdict: Verdict) -> list[Group]:
 
 
 def label(check: Check) -> str:
-    """A check's id, with its GPUs if it is about several."""
-    return f"{check.id} ({words.subject(check)})" if len(check.gpus) > 1 else check.id
+    """A check's id, with what it is about unless that is one GPU or the host."""
+    is_plain = len(check.gpus) < 2 and not parts_among(check.subjects)
+    return check.id if is_plain else f"{check.id} ({words.subject(check)})"
 
 
 def account(check: Check) -> str:

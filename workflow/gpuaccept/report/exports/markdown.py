@@ -48,6 +48,10 @@ def _finding(verdict: Verdict, finding: Finding) -> Iterator[str]:
     facts: dict[str, object] = {
         "Where": words.place(finding),
         **{f"GPU {card.index}": words.identity(card) for card in cards},
+        **{
+            f"Part {number}": f"{name}: {text}"
+            for number, (name, text) in enumerate(words.parts(finding).items(), 1)
+        },
         "Seen": sentence(finding.message),
         "Points to": f"{words.POINTS_TO[finding.points_to]}. "
         f"{words.RETURNS[finding.supports_return]}.",
@@ -87,17 +91,18 @@ def _cards(verdict: Verdict) -> Iterator[str]:
 
 
 def _figures(verdict: Verdict) -> Iterator[str]:
-    values: dict[str, list[float]] = {}
-    for check in verdict.checks:
-        if check.value is not None and getattr(METRICS.get(check.id), "kind", "") == "headline":
-            values.setdefault(check.id, []).append(check.value)
+    values: dict[tuple[str, str | None], list[float]] = {}
+    for check in (each for each in verdict.checks if each.kind == "figure" and not each.against):
+        shipped = METRICS.get(check.metric or "")
+        if check.value is not None and (shipped is None or shipped.kind == "headline"):
+            values.setdefault((check.id, check.unit), []).append(check.value)
     if values:
         yield "## Figures"
         yield _table(
             ("Metric", "Lowest", "Highest"),
             (
-                (name, *(words.figure(end(found), METRICS[name].unit) for end in (min, max)))
-                for name, found in values.items()
+                (name, *(words.figure(end(found), unit) for end in (min, max)))
+                for (name, unit), found in values.items()
             ),
         )
 

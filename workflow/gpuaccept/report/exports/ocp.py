@@ -68,7 +68,14 @@ def _emit(step: tv.TestStep, check: Check, card: HardwareInfo | None) -> None:
                 if name in bounds
             ],
             hardware_info=card,
-            metadata=tv.Metadata(bounds | {"status": check.status, "gpus": check.gpus}),
+            metadata=tv.Metadata(
+                bounds
+                | {
+                    "status": check.status,
+                    "gpus": check.gpus,
+                    "subjects": [each.model_dump(exclude_none=True) for each in check.subjects],
+                }
+            ),
         )
     verdict, message = f"{check.id}-{check.status}", f"{label(check)}: {account(check)}"
     if check.status in UNMEASURED:

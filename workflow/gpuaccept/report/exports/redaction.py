@@ -32,7 +32,7 @@ _PATH = re.compile(rf"(?<![\w/.%)\]<])(?:{_ROOT}){_REST}")
 _HOST_RANGE = re.compile(r"(?<![\w.-])[\w.-]+\[[\d,-]+\](?:[\w.-]*\w)?")
 # Fields that hold our own words, which a host may happen to be called too.
 _VOCABULARY = re.compile(
-    "cause|check|code|id|kind|levels?|metric|model|origin|outcome|phase|points_to|reasons|relation"
+    "against|topic|cause|check|code|id|kind|levels?|metric|model|origin|outcome|phase|points_to|reasons|relation"
     "|(fail_|warn_)?source|stages?|state|(waived_)?status|supports_return|test|unit|verdict"
 )
 _SERIALS = ("serial", "serials")

@@ -5,6 +5,7 @@ import io
 import re
 
 from gpuaccept.model.limits import BOUNDS
+from gpuaccept.model.parts import name_parts
 from gpuaccept.model.verdict import AppliedLimit, Verdict
 from gpuaccept.report import words
 from gpuaccept.report.exports.grouping import by_card
@@ -14,6 +15,7 @@ _CARD = ("name", "serial", "uuid", "pci_address")
 COLUMNS = (
     *("run", "origin", "verdict", "started", "host", "driver_version", "gpus", *_CARD),
     *("check", "status", "value", "unit", *_LIMIT, "source", "message", "remedy", "waiver"),
+    *("part", "part_serial"),
 )
 # Where a cell starts, or would in a spreadsheet that splits at semicolons or tabs.
 _FORMULA = re.compile(r"""(^|[;\t\n])(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])""")
@@ -40,6 +42,8 @@ def as_csv(verdict: Verdict) -> str:
                 *(getattr(limit, key) for key in _LIMIT),
                 *(check.source, check.message, check.remedy),
                 waiver and f"{waiver.who}, until {waiver.expires}: {waiver.reason}",
+                name_parts(check.subjects),
+                " ".join(part.serial for part in check.subjects if part.serial),
             )
             table.writerow(map(_cell, row))
     return "\N{BYTE ORDER MARK}" + text.getvalue()

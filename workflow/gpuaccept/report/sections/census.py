@@ -56,7 +56,11 @@ def _map(host: HostView, census: Measurement) -> SmMap:
         for at, (sm, more) in enumerate(excess.items())
     ]
     slowest = max(excess, key=lambda sm: excess[sm])
-    telling = (c for c in host.checks if "census" in c.id or c.cause == "bad_sm")
+    telling = (
+        c
+        for c in host.checks
+        if c.metric in ("census.data", "census.cycles", "burn.census") or c.cause == "bad_sm"
+    )
     checks = (c for c in telling if c.gpus == census.gpus)
     return SmMap(
         census.gpus[0],

@@ -4,9 +4,10 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from gpuaccept.model.parts import places
+from gpuaccept.model.stages import Catalogue, shipped_catalogue
 from gpuaccept.model.verdict import SEVERITY, Check, Status, Verdict, worst
 from gpuaccept.model.wording import sentence
-from gpuaccept.report import words
 from gpuaccept.report.picking import grouped, worst_check
 
 
@@ -15,25 +16,18 @@ class Topic(NamedTuple):
     question: str  # what it asks, in a buyer's words
 
 
-_ASKS = {
-    "query": "Is each card what its name says, and set up properly?",
-    "p2p": "Does data pass between the cards intact, and at speed?",
-    "bandwidth": "Do the link to the host and the card's memory run at full speed?",
-    "sweep": "Do programs start and give right answers, however they are launched?",
-    "memory": "Does the memory hold its data?",
-    "compute": "Does every processor on the card calculate correctly, and at speed?",
-    "allreduce": "Do the cards work together, as they do in training?",
-    "burn": "Do all the cards stay correct under full load at once?",
-}
-_TOPICS = {
-    "": Topic("The host", "Are all the cards there, with a working driver and a sound record?"),
-    "order": Topic("The order", "Is this what was bought?"),
-    **{stage: Topic(words.STAGE_TITLES[stage], asks) for stage, asks in _ASKS.items()},
-    "health": Topic("Health", "Did the cards stay cool, and free of hardware errors?"),
-    "history": Topic("History", "Are the cards free of wear from before this run?"),
-    "previous": Topic("The previous run", "Is everything as fast as it was?"),
-}
-"""By a word of a check's id, or else by its stage."""
+def _topics(catalogue: Catalogue | None) -> dict[str, Topic]:
+    stages = (catalogue or shipped_catalogue()).stages
+    return {
+        "host": Topic(
+            "The host", "Are all the cards there, with a working driver and a sound record?"
+        ),
+        "order": Topic("The order", "Is this what was bought?"),
+        **{name: Topic(spec.title, spec.question) for name, spec in stages.items()},
+        "health": Topic("Health", "Did the cards stay cool, and free of hardware errors?"),
+        "history": Topic("History", "Are the cards free of wear from before this run?"),
+        "previous": Topic("The previous run", "Is everything as fast as it was?"),
+    }
 
 
 @dataclass(frozen=True)
@@ -57,28 +51,28 @@ def tally(checks: list[Check]) -> list[tuple[Status, int]]:
     return [(status, counts[status]) for status in SEVERITY if counts[status]]
 
 
-def overview(checks: list[Check]) -> list[tuple[Topic, Status]]:
+def overview(checks: list[Check], catalogue: Catalogue | None = None) -> list[tuple[Topic, Status]]:
     """The worst status of each topic that was tested."""
-    found = grouped((_topic(check), check.status) for check in checks if check.status != "skip")
-    return [(each, worst(found[each])) for each in _TOPICS.values() if each in found]
+    topics = _topics(catalogue)
+    found = grouped((_topic(c, topics), c.status) for c in checks if c.status != "skip")
+    return [(each, worst(found[each])) for each in dict.fromkeys(topics.values()) if each in found]
 
 
-def check_tables(verdict: Verdict) -> list[Table]:
+def check_tables(verdict: Verdict, catalogue: Catalogue | None = None) -> list[Table]:
     by_host = grouped((check.host, check) for check in verdict.checks)
-    return [_table(host, checks) for host, checks in by_host.items()]
+    return [_table(host, checks, _topics(catalogue)) for host, checks in by_host.items()]
 
 
-def _table(host: str, checks: list[Check]) -> Table:
+def _table(host: str, checks: list[Check], topics: dict[str, Topic]) -> Table:
     gpus = sorted({gpu for check in checks for gpu in check.gpus})
     gpus = gpus if len(gpus) > 1 else []
-    kinds = grouped((check.id, check) for check in checks).values()
-    topics = grouped((_topic(same[0]), _row(same, gpus)) for same in kinds)
-    return Table(host, gpus, {each: topics[each] for each in _TOPICS.values() if each in topics})
+    kinds = grouped(((check.id, places(check.subjects)), check) for check in checks).values()
+    rows = grouped((_topic(same[0], topics), _row(same, gpus)) for same in kinds)
+    return Table(host, gpus, {each: rows[each] for each in topics.values() if each in rows})
 
 
-def _topic(check: Check) -> Topic:
-    named = (word for word in check.id.split(".") if word in _TOPICS and word not in _ASKS)
-    return _TOPICS.get(next(named, check.stage or ""), _TOPICS[""])
+def _topic(check: Check, topics: dict[str, Topic]) -> Topic:
+    return topics.get(check.topic or check.stage or "") or topics["host"]
 
 
 def _row(checks: list[Check], gpus: list[int]) -> Row:

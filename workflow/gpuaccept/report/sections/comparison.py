@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from gpuaccept.model.metrics import METRICS
+from gpuaccept.model.parts import name_parts
+from gpuaccept.model.stages import Catalogue, shipped_catalogue
 from gpuaccept.model.verdict import SEVERITY, AppliedLimit, Change, Check, Verdict
 from gpuaccept.report.picking import drawable, grouped
 
-_SUFFIX = ".previous"
 _MOST_ROWS = 8  # for one figure; eight GPUs have 56 pairs
 
 
@@ -18,7 +18,7 @@ class Move:
 
     @property
     def metric(self) -> str:
-        return self.check.id.removesuffix(_SUFFIX)
+        return self.check.metric or ""
 
     def against_before(self, level: float | None) -> float | None:
         """In per cent."""
@@ -32,7 +32,10 @@ class Move:
     def marks(self) -> list[tuple[str, float]]:
         """Its limits, as changes."""
         limit = self.check.limit or AppliedLimit()
-        levels = (("warn", limit.warn_below), ("fail", limit.fail_below))
+        levels = (
+            ("warn", limit.warn_below or limit.warn_above),
+            ("fail", limit.fail_below or limit.fail_above),
+        )
         return [(kind, change) for kind, level in levels if (change := self.against_before(level))]
 
     @property
@@ -40,7 +43,11 @@ class Move:
         gpus = self.check.gpus
         if len(gpus) == 1:
             return f"GPU {gpus[0]}"
-        return " to ".join(map(str, gpus)) if self.metric.startswith("p2p.") else "All"
+        return (
+            " to ".join(map(str, gpus))
+            if self.check.is_pair
+            else name_parts(self.check.subjects) or "All"
+        )
 
 
 @dataclass(frozen=True)
@@ -67,7 +74,7 @@ def moves(verdict: Verdict) -> list[Move]:
             check, check.limit.expected if check.limit and drawable(check.limit.expected) else None
         )
         for check in verdict.checks
-        if check.id.endswith(_SUFFIX)
+        if check.against == "previous"
     ]
 
 
@@ -77,16 +84,18 @@ def largest(found: list[Move], count: int) -> list[Move]:
     return ranked[:count]
 
 
-def comparison(verdict: Verdict) -> Comparison | None:
+def comparison(verdict: Verdict, catalogue: Catalogue | None = None) -> Comparison | None:
     if verdict.previous is None:
         return None
     found = moves(verdict)
-    figures = []
+    figures, metrics = [], (catalogue or shipped_catalogue()).metrics
     for name, same in grouped((move.metric, move) for move in found).items():
         shown = same if len(same) <= _MOST_ROWS else largest(same, _MOST_ROWS)
-        title = f"{METRICS[name].title}, {METRICS[name].unit}" if name in METRICS else name
+        title = (
+            f"{metrics[name].title}, {metrics[name].unit}".rstrip(", ") if name in metrics else name
+        )
         figures.append(Compared(title, shown, len(same) - len(shown)))
-    others = [check for check in verdict.checks if check.id.startswith("previous.")]
+    others = [check for check in verdict.checks if check.topic == "previous" and not check.against]
     furthest = max((abs(move.change or 0) for move in found), default=0)
     return Comparison(figures, others, next((r for r in (25, 50) if furthest < r), 100))
 

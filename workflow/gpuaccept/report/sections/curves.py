@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from gpuaccept.model.health import Sample
-from gpuaccept.model.metrics import METRICS
+from gpuaccept.model.metrics import FULL_LOAD, METRICS
 from gpuaccept.model.wording import name_gpus
 from gpuaccept.report import words
 from gpuaccept.report.charts import Chart, Point, Series, size_chart, time_chart
@@ -59,7 +59,7 @@ def size_curves(host: HostView) -> list[Chart]:
 
 
 def burn(host: HostView) -> Burn | None:
-    evidence = {each.gpu: each for each in host.of_stage("burn") if each.gpu is not None}
+    evidence = {each.gpu: each for each in host.of_stage(FULL_LOAD) if each.gpu is not None}
     samples = {
         gpu: health.samples
         for gpu, each in evidence.items()
@@ -73,7 +73,10 @@ def burn(host: HostView) -> Burn | None:
     def chart(title: str, field: str, guides: dict[str, float]) -> Chart | None:
         series = [
             Series(
-                f"GPU {gpu}", gpu, _points(host, gpu, taken, field), _stands_out(host, "burn", gpu)
+                f"GPU {gpu}",
+                gpu,
+                _points(host, gpu, taken, field),
+                _stands_out(host, FULL_LOAD, gpu),
             )
             for gpu, taken in samples.items()
         ]

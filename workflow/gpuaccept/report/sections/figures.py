@@ -1,9 +1,9 @@
 """Each judged figure as a bar against its limits and its ceiling, with siblings side by side."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from gpuaccept.model.metrics import JUDGED_METRICS, STAGES, Metric
+from gpuaccept.model.metrics import METRICS, Metric
 from gpuaccept.model.verdict import AppliedLimit, Check, Status, worst
 from gpuaccept.model.wording import sentence
 from gpuaccept.report import words
@@ -34,7 +34,7 @@ def figures(host: HostView) -> dict[str, list[Figure]]:
     """By stage. Pairs have a section of their own."""
     found = (
         _figure(host, metric, checks)
-        for metric in sorted(JUDGED_METRICS.values(), key=_rank)
+        for metric in _in_order(host)
         if metric.scope != "pair" and (checks := host.checks_of(metric.name))
     )
     return grouped(
@@ -44,8 +44,10 @@ def figures(host: HostView) -> dict[str, list[Figure]]:
     )
 
 
-def _rank(metric: Metric) -> tuple[int, bool]:
-    return STAGES.index(metric.stage), metric.kind != "headline"
+def _in_order(host: HostView) -> Iterator[Metric]:
+    for spec in host.catalogue.stages.values():
+        judged = (metric for metric in spec.metrics.values() if metric.kind != "detail")
+        yield from sorted(judged, key=lambda metric: metric.kind != "headline")
 
 
 def limit_note(check: Check) -> str:
@@ -76,14 +78,14 @@ def _marks(limit: AppliedLimit | None) -> list[tuple[str, float]]:
 def _figure(host: HostView, metric: Metric, checks: list[Check]) -> Figure:
     levels = [level for check in checks for _, level in _marks(check.limit)]
     full = max([0, *levels, *(check.value for check in checks if drawable(check.value))]) or 1
-    against = host.checks_of(f"{metric.name}.siblings")
-    siblings = {tuple(check.gpus): check for check in against}
+    against = [each for each in host.checks_about(metric.name) if each.against == "siblings"]
+    siblings = {check.about: check for check in against}
 
     def place(level: float) -> float:
         return round(100 * min(max(level, 0) / full, 1), 1)
 
     def bar(check: Check) -> Bar:
-        sibling = siblings.get(tuple(check.gpus), check)
+        sibling = siblings.get(check.about, check)
         status = worst((check.status, sibling.status))
         telling = check if status == check.status else sibling
         # The limits drawn are those of the check whose status is shown.
@@ -111,7 +113,10 @@ def sibling_notes(checks: list[Check]) -> list[str]:
     margins = (
         ", ".join(
             f"{verb} at {words.signed(100 * (level / limit.expected - 1), digits=0)}"
-            for verb, level in (("fails", limit.fail_below), ("warns", limit.warn_below))
+            for verb, level in (
+                ("fails", limit.fail_below or limit.fail_above),
+                ("warns", limit.warn_below or limit.warn_above),
+            )
             if level is not None
         )
         for check in checks
@@ -135,7 +140,9 @@ def _conditions(host: HostView, metric: Metric) -> str:
     state = ", ".join(filter(None, seen))
     capped = any(each.context.get("power_capped") for each in taken)
     bursts = (
-        host.measurements(metric.name.replace("gemm.", "burst.")) if "gemm." in metric.name else []
+        host.measurements(metric.name.replace("gemm.", "burst."))
+        if metric.name in METRICS and "gemm." in metric.name
+        else []
     )
     parts = (
         state and f"at {state}{', power-capped' if capped else ''}",

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from gpuaccept.model.metrics import METRICS, Metric
+from gpuaccept.model.metrics import Metric
 from gpuaccept.model.units import show_bytes
 from gpuaccept.model.verdict import Verdict
 from gpuaccept.report import words
@@ -17,14 +17,15 @@ class Method(NamedTuple):
 
 
 def method(verdict: Verdict, hosts: list[HostView]) -> Method:
-    measured = (m for m in METRICS.values() if any(host.measurements(m.name) for host in hosts))
+    metrics = hosts[0].catalogue.metrics if hosts else {}
+    measured = (m for m in metrics.values() if any(host.measurements(m.name) for host in hosts))
     used = {check.source for check in verdict.checks}
     for limit in (check.limit for check in verdict.checks if check.limit):
         used |= {limit.fail_source, limit.warn_source}
     bases = grouped(
         (check.limit.basis, check.title)
         for check in verdict.checks
-        if check.id in METRICS and check.limit and check.limit.basis
+        if check.kind == "figure" and not check.against and check.limit and check.limit.basis
     )
     return Method(
         grouped(((each.method, _parameters(each, hosts)), each.title) for each in measured),

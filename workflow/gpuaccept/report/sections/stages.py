@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from gpuaccept.model.evidence import Evidence, Integrity
 from gpuaccept.model.health import Counters, Sample
-from gpuaccept.model.metrics import DATA_TESTS, REVISION, DataTest
+from gpuaccept.model.metrics import INVENTORY, REVISION, DataTest
+from gpuaccept.model.stages import StageSpec
 from gpuaccept.model.verdict import Check
-from gpuaccept.report import words
 from gpuaccept.report.host import HostView
 from gpuaccept.report.picking import grouped, worst_check
 from gpuaccept.report.sections import labels
@@ -21,6 +21,7 @@ class StageRow:
     name: str
     seconds: float | None
     endings: list[tuple[list[int], str]]
+    together: bool = False
 
 
 class Unfinished(NamedTuple):
@@ -49,8 +50,14 @@ class DataRow:
 def timeline(host: HostView) -> Timeline | None:
     if not host.evidence or host.imported:
         return None
-    names = dict.fromkeys([*words.STAGE_TITLES, *(each.stage for each in host.evidence)])
-    rows = [_stage_row(name, found) for name in names if (found := host.of_stage(name))]
+    names = dict.fromkeys(
+        [INVENTORY, *host.catalogue.stages, *(each.stage for each in host.evidence)]
+    )
+    rows = [
+        _stage_row(host.catalogue.spec(name), found)
+        for name in names
+        if (found := host.of_stage(name))
+    ]
     failed = (each for name in names for each in host.of_stage(name) if each.outcome == "failed")
     return Timeline(rows, [Unfinished(each, _last_samples(each)) for each in failed])
 
@@ -60,23 +67,25 @@ def _last_samples(evidence: Evidence) -> list[Sample]:
     return health.samples[-_LAST_SAMPLES:] if health else []
 
 
-def _stage_row(name: str, evidence: list[Evidence]) -> StageRow:
+def _stage_row(spec: StageSpec, evidence: list[Evidence]) -> StageRow:
     def ending(each: Evidence) -> str:
         word = {"ok": "Finished", "skipped": "Skipped", "failed": "Did not finish"}[each.outcome]
         return f"{word}: {each.problem.message}" if each.problem else word
 
     times = [each.duration_s for each in evidence if each.duration_s is not None]
+    together = spec.full_load or any(each.alongside for each in evidence)
     endings = grouped((ending(each), each.gpu) for each in evidence)
     return StageRow(
-        name,
-        (max(times) if name == "burn" else sum(times)) if times else None,  # GPUs burn together
+        spec.name,
+        (max(times) if together else sum(times)) if times else None,
         [([gpu for gpu in gpus if gpu is not None], text) for text, gpus in endings.items()],
+        together and len(evidence) > 1,
     )
 
 
 def data_tests(host: HostView) -> list[DataRow]:
     rows = []
-    for test in DATA_TESTS.values():
+    for test in host.catalogue.data_tests.values():
         if parts := [part for part in host.integrity(test.name) if not part.skipped]:
             planted = [part.planted_found for part in parts if part.planted_found is not None]
             revision = min((each.revision for each in host.of_stage(test.stage)), default=REVISION)
@@ -97,7 +106,7 @@ def data_tests(host: HostView) -> list[DataRow]:
 
 def counters(host: HostView) -> list[Reading]:
     """Each GPU's first and last reading of the run. What it had before is history."""
-    names = list(words.STAGE_TITLES)
+    names = [INVENTORY, *host.catalogue.stages]
     in_order = sorted(
         (each for each in host.evidence if each.stage in names),
         key=lambda each: names.index(each.stage),

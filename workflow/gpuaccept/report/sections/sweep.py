@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from gpuaccept.model.evidence import Measurement
+from gpuaccept.model.metrics import stage_of
 from gpuaccept.report.host import HostView
 from gpuaccept.report.picking import drawable, grouped
 
@@ -47,7 +48,7 @@ def sweeps(host: HostView) -> Sweeps | None:
         for kernel in kernels:
             for shape in kernel.shapes:
                 table.setdefault(kernel.name, {}).setdefault(shape.block, {})[gpu] = shape
-    in_full = [gpu for gpu in by_gpu if gpu in firsts or host.troubled("sweep", gpu)]
+    in_full = [gpu for gpu in by_gpu if gpu in firsts or host.troubled(stage_of("sweep.time"), gpu)]
     return Sweeps(by_gpu, in_full, table)
 
 

@@ -11,59 +11,58 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from gpuaccept.archive.files import check_room, write_atomic
-from gpuaccept.archive.folder import load_run
 from gpuaccept.archive.seal import is_sealed
 from gpuaccept.model.bundle import SLURM_PROFILE
 from gpuaccept.model.errors import EXIT_USAGE, UsageError
 from gpuaccept.model.hostnames import machine_files
 from gpuaccept.model.units import counted
+from gpuaccept.orchestration import adapter
+from gpuaccept.orchestration.invocation import Invocation
+from gpuaccept.orchestration.request import Request
 from gpuaccept.pipeline.finish import finish_run, tell_verdict
-from gpuaccept.pipeline.fleet import slurm
 from gpuaccept.pipeline.fleet.jobs import host_notes, hosts_to_measure
-from gpuaccept.pipeline.fleet.watch import Watch
-from gpuaccept.pipeline.invocation import Invocation
-from gpuaccept.pipeline.plan import Plan
+from gpuaccept.pipeline.notes import FLEET_NOTES, JobNotes
+from gpuaccept.pipeline.plan import Plan, stored_plan
 from gpuaccept.pipeline.progress import complain, say
-from gpuaccept.pipeline.request import FLEET_NOTES, Notes, Request
+from gpuaccept.slurm import cluster
+from gpuaccept.slurm.watch import Watch
 
 _GIVE_UP_S = 120  # on the executor, once Slurm has ended every job that there will be
 
 
 @dataclass
 class FleetInvocation(Invocation):
-    workflow: Any = None
+    workflow: Any = None  # for the adapter
     hosts: list[str] = field(default_factory=list)
-    nodes: dict[str, slurm.Node] = field(default_factory=dict)
+    nodes: dict[str, cluster.Node] = field(default_factory=dict)
     refused: dict[str, str] = field(default_factory=dict)  # why a host gets no job
-    trouble: UsageError | None = None  # why none does
+    usage_error: UsageError | None = None  # keeps every host from getting one
     watch: Watch | None = None
     _surveyed: bool = False
     _turn: threading.RLock = field(default_factory=threading.RLock)
 
     @property
     def on_slurm(self) -> bool:
-        plugin = self.workflow.executor_plugin
-        return plugin is not None and plugin.name == "slurm"
+        return adapter.executor(self.workflow) == "slurm"
 
     @property
     def queued(self) -> list[str]:
-        return [host for host in self.hosts if host not in self.refused and not self.trouble]
+        return [host for host in self.hosts if host not in self.refused and not self.usage_error]
 
     def measured(self, wildcards: Any) -> list[str]:
         """The executor is known only by now, when Snakemake works out its jobs."""
-        plugin = self.workflow.executor_plugin
-        if plugin and self.hosts and not (self._surveyed or self.workflow.dryrun):
+        if adapter.executor(self.workflow) and self.hosts and not self._surveyed:
             self._surveyed = True
             try:
                 self._survey()
             except UsageError as error:
-                self.trouble = error
+                self.usage_error = error
         return [self.marker(step) for step in ("start", *(f"hosts/{h}" for h in self.queued))]
 
     def _survey(self) -> None:
         settings = self.plan.settings
         if self.on_slurm:
-            self.nodes, self.refused = slurm.survey(self.hosts, settings)
+            self.nodes, self.refused = cluster.survey(self.hosts, settings)
             os.environ["SBATCH_MEM_PER_NODE"] = "0"  # all of it, which the executor cannot ask for
             if settings.account:  # the executor takes an account only if slurmdbd vouches for it
                 os.environ["SBATCH_ACCOUNT"] = settings.account
@@ -78,21 +77,21 @@ class FleetInvocation(Invocation):
         """What a host's job asks of Slurm."""
 
         def value(wildcards: Any) -> str | int:
-            node = self.nodes.get(wildcards.host) or slurm.Node(wildcards.host)
+            node = self.nodes.get(wildcards.host) or cluster.Node(wildcards.host)
             request: dict[str, str | int] = {
                 "slurm_partition": node.partition,
                 "slurm_account": node.account,
                 "gres": f"gpu:{node.gpus}" if node.gpus else "",
                 "runtime": node.minutes,
-                "slurm_extra": shlex.join(slurm.placement(node, self.plan.settings)),
+                "slurm_extra": shlex.join(cluster.placement(node, self.plan.settings)),
             }
             return request[name]
 
         return value
 
     def begin(self) -> None:
-        if self.trouble:
-            complain(self.trouble)
+        if self.usage_error:
+            complain(self.usage_error)
             self._exit(EXIT_USAGE)
         super().begin()
         settings = self.plan.settings
@@ -102,13 +101,12 @@ class FleetInvocation(Invocation):
             say(f"{kind} run {self.plan.name}: {counted(len(self.hosts), 'host')} {where}.")
         for host, why in self.refused.items():
             self.notes.write(f"refused-{host}", why)
-        comment = f"rule_host_wildcards_{self.notes.folder.name}_" if self.on_slurm else None
+        comment = adapter.slurm_comment(self.notes.folder.name) if self.on_slurm else None
         self.watch = Watch(self.plan.folder, settings, self.hosts, comment)
         threading.Thread(target=self._keep_watch, args=[self.watch], daemon=True).start()
 
     def _keep_watch(self, watch: Watch) -> None:
-        scheduler, last_alive = self.workflow.scheduler, time.monotonic()
-        stopping = False
+        last_alive, stopping = time.monotonic(), False
         while True:
             time.sleep(0.5)
             stopped = self.notes.read("stop") is not None
@@ -116,12 +114,11 @@ class FleetInvocation(Invocation):
                 watch.look(cancel=stopped)
             if stopped and not stopping:
                 say("Stopping the hosts' jobs. The fleet is judged on what they have measured.")
-                scheduler.exit_gracefully()
+                adapter.start_no_more_jobs(self.workflow)
             stopping = stopped
             if not self.on_slurm:
                 continue
-            # Left alone, the executor slows down until it asks for news every three minutes.
-            scheduler._executor.next_seconds_between_status_checks = 2
+            adapter.keep_asking_slurm(self.workflow)
             failed = any(job.state != "COMPLETED" for job in watch.jobs.values())
             if watch.alive or not failed:
                 last_alive = time.monotonic()
@@ -142,12 +139,12 @@ class FleetInvocation(Invocation):
         watch.look(cancel=True, now=True)
         for host in self.queued:
             notes = host_notes(Path(made), host)
-            for log in Path(".snakemake/slurm_logs/rule_host").glob(f"{self._label(host)}/*.log"):
+            for log in adapter.slurm_logs(self.notes.folder.name, host):
                 write_atomic(notes.folder / "slurm.log", log.read_bytes())
             if stopped and not notes.read("problem"):
                 notes.write("problem", "the fleet's run was stopped")
             elif self.on_slurm and host not in watch.jobs and not notes.read("problem"):
-                notes.write("problem", slurm.why_refused(self.nodes[host], self.plan.settings))
+                notes.write("problem", cluster.why_refused(self.nodes[host], self.plan.settings))
         watch.look()
         try:
             self._exit(tell_verdict(Path(made), finish_run(Path(made))))
@@ -155,11 +152,8 @@ class FleetInvocation(Invocation):
             complain(error)
             self._exit(EXIT_USAGE)
 
-    def _label(self, host: str) -> str:
-        return f"{self.notes.folder.name}_{host}"
 
-
-def invoke_fleet(workflow: Any, request: Request, plan: Plan, notes: Notes) -> FleetInvocation:
+def invoke_fleet(workflow: Any, request: Request, plan: Plan, notes: JobNotes) -> FleetInvocation:
     hosts = hosts_to_measure(plan)
     if hosts and plan.settings.simulate:
         from gpuaccept.hardware.simulated import read_machine
@@ -170,22 +164,22 @@ def invoke_fleet(workflow: Any, request: Request, plan: Plan, notes: Notes) -> F
             if host in hosts:
                 read_machine(str(file))
     os.environ[FLEET_NOTES] = str(notes.folder)
-    workflow.register_resource("nodes_at_once", plan.settings.nodes_at_once or len(hosts) or 1)
+    adapter.limit_resource(
+        workflow, "nodes_at_once", plan.settings.nodes_at_once or len(hosts) or 1
+    )
     return FleetInvocation(request, plan, notes, workflow=workflow, hosts=hosts)
 
 
-def invoke_job(workflow: Any, notes: Notes) -> FleetInvocation:
+def invoke_job(workflow: Any, notes: JobNotes) -> FleetInvocation:
     """A job on a node parses the Snakefile again, when the run exists and needs no planning."""
-    folder = Path(notes.read("folder") or "")
-    run = load_run(folder, with_evidence=False)
-    plan = Plan(run.info.name, {}, run.settings, run.criteria, parent=None, is_fleet=True)
+    plan = stored_plan(Path(notes.read("folder") or ""))
     return FleetInvocation(Request(folder=Path.cwd()), plan, notes, workflow=workflow)
 
 
 def executor_for(plan: Plan) -> tuple[list[str], Path | None]:
     """Snakemake's options for `gpuaccept run`, and a folder for its work if nodes must see it."""
     named = "hosts" in plan.given or plan.parent
-    simulated_here = plan.settings.simulate and (not named or slurm.why_no_slurm())
+    simulated_here = plan.settings.simulate and (not named or cluster.why_no_slurm())
     if simulated_here or not hosts_to_measure(plan):
         return ["--cores", "all", "--keep-going"], None
     check_room(plan.results)

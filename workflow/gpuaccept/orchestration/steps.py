@@ -4,22 +4,34 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+from gpuaccept.archive.folder import load_verdict
 from gpuaccept.model.errors import EXIT_STATUS, EXIT_USAGE, UsageError
-from gpuaccept.pipeline.finish import judge_run, report_run, tell_verdict
-from gpuaccept.pipeline.progress import complain
-from gpuaccept.pipeline.request import Notes, Request, note_stop_signals
+from gpuaccept.model.inventory import Problem
+from gpuaccept.model.record import utc_now
+from gpuaccept.orchestration.request import Request
+from gpuaccept.pipeline.finish import finish_run, tell_verdict
+from gpuaccept.pipeline.measure import announce, draft_stage
+from gpuaccept.pipeline.notes import JobNotes, note_stop_signals
+from gpuaccept.pipeline.progress import complain, copy_messages_to, say
 
 
-def run_step(step: str, notes_folder: str, argument: str = "") -> int:
+def run_step(step: str, notes_folder: str, argument: str = "", log: str = "") -> int:
     """A job's own status only tells Snakemake whether to go on. The user's is in the notes.
 
-    `argument` is the request for the step `start`, and the host's name for `host`.
+    `argument` is the request for `start`, the host's name for `host`, and the run for `accepted`.
     """
-    notes = Notes(notes_folder)
+    notes = JobNotes(notes_folder)
+    if log:
+        copy_messages_to(Path(log), f"{step}: started {utc_now()}")
     if step == "host":  # on another machine, where its troubles are its own
         from gpuaccept.pipeline.fleet.jobs import run_host
 
         return run_host(notes, host=argument)
+    if step == "accepted":
+        verdict = load_verdict(Path(argument))
+        if EXIT_STATUS[verdict.verdict]:
+            say(f"gpuaccept: the verdict of run {verdict.run} is {verdict.verdict}.")
+        return EXIT_STATUS[verdict.verdict]
     main = notes.read("main")
     stopped = note_stop_signals()
 
@@ -36,32 +48,26 @@ def run_step(step: str, notes_folder: str, argument: str = "") -> int:
         complain(error)
         notes.write("status", EXIT_USAGE)
         return EXIT_USAGE
-    if status is None:
-        return 0
-    notes.write("status", status)
-    return 0 if main else status  # without hooks, only a failed job keeps a rejection from exit 0
+    if status is not None:
+        notes.write("status", status)
+    return 0  # after a failure Snakemake would delete the verdict
 
 
-def _dispatch(step: str, notes: Notes, request: str, check_stop: Callable[[], None]) -> int | None:
+def _dispatch(
+    step: str, notes: JobNotes, request: str, check_stop: Callable[[], None]
+) -> int | None:
     if step == "start":
         _start(notes, Request.model_validate_json(request), check_stop)
         return None
     folder = Path(notes.read("folder") or "")
-    if step == "report":
-        return tell_verdict(folder, report_run(folder))
-    if step == "judge":
-        judge_run(folder)
-    else:
-        from gpuaccept.pipeline.measure import measure_stage
-
-        measure_stage(folder, step, check_stop)
+    if step == "verdict":
+        return tell_verdict(folder, finish_run(folder))
+    draft_stage(folder, step, check_stop)
     return None
 
 
-def _start(notes: Notes, request: Request, check_stop: Callable[[], None]) -> None:
-    from gpuaccept.model.inventory import Problem
+def _start(notes: JobNotes, request: Request, check_stop: Callable[[], None]) -> None:
     from gpuaccept.pipeline.fleet.jobs import start_fleet
-    from gpuaccept.pipeline.measure import announce
     from gpuaccept.pipeline.start import start_run
 
     plan, holder = request.plan(), notes.read("blocked")

@@ -7,8 +7,8 @@ from typing import BinaryIO
 from gpuaccept.archive.zips import write_zip
 from gpuaccept.model.errors import UsageError
 from gpuaccept.model.record import one_of
-from gpuaccept.pipeline.sealed.extracts import Extract, take_extract, write_extract
-from gpuaccept.pipeline.sealed.output import output_file
+from gpuaccept.pipeline.finished.extracts import Extract, take_extract, write_extract
+from gpuaccept.pipeline.finished.output import output_file
 from gpuaccept.report.exports.junit import as_junit
 from gpuaccept.report.exports.markdown import as_markdown
 from gpuaccept.report.exports.ocp import as_ocp

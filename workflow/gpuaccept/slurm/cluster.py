@@ -8,10 +8,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from gpuaccept.model.effort import fixed_seconds, planned_specs, stage_seconds
 from gpuaccept.model.errors import UsageError, suggest
-from gpuaccept.model.inventory import Card, Host
 from gpuaccept.model.settings import Settings
-from gpuaccept.pipeline.machines import stage_rounds
 
 _PATIENCE_S = 60
 _UNFIT = re.compile(r"down|drain|fail|inval|future|unknown|\*$")  # * is not responding
@@ -31,7 +30,7 @@ class Node(NamedTuple):
     account: str = ""  # only where slurmdbd knows of accounts
 
 
-class Job(NamedTuple):
+class QueuedJob(NamedTuple):
     id: str
     state: str
     reason: str
@@ -131,12 +130,14 @@ def _seconds(limit: str) -> float:
 
 
 def _needed_s(settings: Settings, gpus: int) -> float:
-    host = Host(name="", cards=[Card(index=index) for index in range(gpus)])
-    stages = settings.planned_stages
-    rounds = [jobs for stage in stages for jobs in stage_rounds(stage, host, settings, None)]
-    burn_s = settings.burn_s if "burn" in stages else 0
-    work_s = sum(jobs[0].expected_s for jobs in rounds) - burn_s
-    return burn_s + _SLOWEST * work_s + max(_SPARE_S, settings.timeout or 0)
+    specs = planned_specs(settings)
+    fixed_s = sum(fixed_seconds(spec, settings) for spec in specs)
+    work_s = sum(stage_seconds(s, settings, gpus) for s in specs if s.origin != "site") - fixed_s
+    for spec in (spec for spec in specs if spec.origin == "site"):
+        stage = settings.site_stages[spec.name]
+        turns = gpus if spec.is_per_gpu and not spec.starts_together else 1
+        fixed_s += turns * stage.timeout if stage else 0
+    return fixed_s + _SLOWEST * work_s + max(_SPARE_S, settings.timeout or 0)
 
 
 def placement(node: Node, settings: Settings) -> list[str]:
@@ -163,11 +164,11 @@ def why_refused(node: Node, settings: Settings) -> str:
     return "Snakemake's executor could not submit its job, though Slurm would take it now"
 
 
-def jobs_of(comment: str) -> dict[str, Job]:
+def jobs_of(comment: str) -> dict[str, QueuedJob]:
     """This user's jobs whose comment starts so, by the rest of it. Needs no slurmdbd."""
     rows = _table("squeue", "--me", "--states=all", columns=("%i", "%T", "%k", "%r"))
     return {
-        label.removeprefix(comment): Job(id, state, reason)
+        label.removeprefix(comment): QueuedJob(id, state, reason)
         for id, state, label, reason in rows
         if label.startswith(comment)
     }

@@ -8,9 +8,9 @@ from pathlib import Path
 from gpuaccept.model.errors import UsageError
 from gpuaccept.model.settings import Settings
 from gpuaccept.model.units import show_duration
-from gpuaccept.pipeline.fleet import slurm
 from gpuaccept.pipeline.fleet.jobs import host_notes
 from gpuaccept.pipeline.progress import say
+from gpuaccept.slurm import cluster
 
 _POLL_S = 3
 
@@ -21,7 +21,7 @@ class Watch:
     settings: Settings
     hosts: list[str]
     comment: str | None  # how their jobs' comments start; None without Slurm
-    jobs: dict[str, slurm.Job] = field(default_factory=dict)
+    jobs: dict[str, cluster.QueuedJob] = field(default_factory=dict)
     _queued: dict[str, float] = field(default_factory=dict)
     _told: set[str] = field(default_factory=set)
     _asked: float = 0
@@ -44,32 +44,32 @@ class Watch:
     def _ask(self, comment: str, cancel: bool) -> None:
         ended = {host: job for host, job in self.jobs.items() if job.has_ended}
         gone = {host: job._replace(state="FORGOTTEN") for host, job in self.jobs.items()}
-        self.jobs = gone | slurm.jobs_of(comment) | ended
+        self.jobs = gone | cluster.jobs_of(comment) | ended
         if cancel and self.alive:
-            slurm.ask("scancel", *self.alive)
+            cluster.ask("scancel", *self.alive)
         for host, job in self.jobs.items():
             if cancel and not job.has_ended:
                 self._blame(host, "the fleet's run was stopped", job)
             elif host not in ended:
                 self._follow(host, job)
 
-    def _follow(self, host: str, job: slurm.Job) -> None:
+    def _follow(self, host: str, job: cluster.QueuedJob) -> None:
         notes = host_notes(self.folder, host)
         if job.state == "PENDING":
             since = self._queued.setdefault(host, time.monotonic())
             if time.monotonic() - since >= self.settings.queue_wait:
                 waited = show_duration(self.settings.queue_wait)
-                slurm.ask("scancel", "--state=PENDING", job.id)
+                cluster.ask("scancel", "--state=PENDING", job.id)
                 self._blame(host, f"its job was still in Slurm's queue after {waited}", job)
         elif job.has_ended and job.state != "COMPLETED" and notes.read("result") is None:
             if job.state not in ("CANCELLED", "DEADLINE"):
                 notes.write("started")
             self._blame(host, f"Slurm ended its job as {job.state}", job)
 
-    def _blame(self, host: str, what: str, job: slurm.Job) -> None:
+    def _blame(self, host: str, what: str, job: cluster.QueuedJob) -> None:
         notes = host_notes(self.folder, host)
         if notes.read("problem") is None:
             reason = f": {job.reason}" if job.reason not in ("", "None") else ""
             notes.write("problem", told := f"{what} (job {job.id}{reason})")
-            if state := slurm.node_state(host):
+            if state := cluster.node_state(host):
                 notes.write("problem", f"{told}; the node is {state}")

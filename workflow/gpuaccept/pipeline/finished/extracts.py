@@ -22,8 +22,7 @@ from gpuaccept.model.evidence import Evidence
 from gpuaccept.model.fleet import Overview
 from gpuaccept.model.hostnames import as_folder_name
 from gpuaccept.model.inventory import Problem
-from gpuaccept.model.metrics import INVENTORY
-from gpuaccept.model.regression import SPEEDS
+from gpuaccept.model.metrics import INVENTORY, QUERY
 from gpuaccept.model.run import Run
 from gpuaccept.model.verdict import ACCEPTED, UNTROUBLED, Check, Verdict
 from gpuaccept.model.wording import listed
@@ -78,26 +77,31 @@ def take_extract(folder: Path, gpu: str | None, redact: bool, with_figures: bool
         return _handed_on(
             Extract(folder, load_run(folder), verdict, load_previous(folder)), redactor
         )
+    run = load_run(folder, with_evidence=False)
     if with_figures:
-        _add_passes(verdict, layout.host_runs(folder), lambda check: check.id in SPEEDS)
+        _add_passes(verdict, layout.host_runs(folder), lambda check: _is_headline(check, run))
     overview = read_record(Overview, folder / layout.OVERVIEW)
     for each in overview.runs:  # the runs that later ones replaced are not handed on
         each.report = each.report if each.counts else None
-    run = load_run(folder, with_evidence=False)
     return _handed_on(Extract(folder, run, verdict, overview=overview), redactor)
+
+
+def _is_headline(check: Check, run: Run) -> bool:
+    metric = run.settings.catalogue.metrics.get(check.metric or "")
+    return bool(metric and metric.is_compared and not check.against)
 
 
 def _outlines(folder: Path) -> list[Run]:
     """Every run within `folder`, with just the evidence that names hosts and cards."""
     runs = [path.parent for path in sorted(folder.rglob(layout.INFO), key=lambda p: len(p.parts))]
     return [
-        load_run(run, with_evidence=not layout.host_runs(run), stages=(INVENTORY, "query"))
+        load_run(run, with_evidence=not layout.host_runs(run), stages=(INVENTORY, QUERY))
         for run in runs
     ]
 
 
 def _add_passes(fleet: Verdict, hosts: Iterable[Path], wanted: Callable[[Check], bool]) -> None:
-    known = {(check.id, check.host, *check.gpus) for check in fleet.checks}
+    known = {(check.id, check.host, check.about) for check in fleet.checks}
     for host in filter(is_sealed, hosts):
         fleet.checks += [
             check
@@ -105,7 +109,7 @@ def _add_passes(fleet: Verdict, hosts: Iterable[Path], wanted: Callable[[Check],
             if check.status in UNTROUBLED
             and check.host == host.name
             and wanted(check)
-            and (check.id, check.host, *check.gpus) not in known
+            and (check.id, check.host, check.about) not in known
         ]
 
 

@@ -1,13 +1,8 @@
-"""What Snakemake's main process hands to its jobs, and the notes that they leave each other."""
+"""The notes that a run's processes leave each other, and the signals that stop them."""
 
 import os
 import signal
 from pathlib import Path
-from typing import Any
-
-from gpuaccept.model.record import Record
-from gpuaccept.model.settings import anchor, gather, overlay
-from gpuaccept.pipeline.plan import Plan, make_plan
 
 STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP")
 FLEET_NOTES = "GPUACCEPT_FLEET_NOTES"  # in the environment of a fleet's jobs: where its notes are
@@ -21,21 +16,7 @@ def note_stop_signals() -> list[int]:
     return received
 
 
-class Request(Record):
-    """The user's words as typed. Snakemake's own reading of them turns 580.10 into 580.1."""
-
-    configfiles: list[Path] = []
-    pairs: dict[str, str] = {}
-    config: dict[str, Any] = {}  # where there are no words: from a parent workflow, or the API
-    folder: Path
-    name: str | None = None
-
-    def plan(self) -> Plan:
-        typed = gather(self.configfiles, self.pairs, self.folder)
-        return make_plan(overlay(anchor(self.config, [self.folder]), typed), self.name)
-
-
-class Notes:
+class JobNotes:
     """Small files beside one invocation's markers, outside the run folder.
 
     `main` is the id of the main process, if its hooks run. `stop` asks the jobs to end. `blocked`

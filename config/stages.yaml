@@ -1,0 +1,325 @@
+# Every stage, in running order. The plan, the Snakefile's rules, what the judge requires and the
+# report's headings follow from this. docs/architecture.md explains the keys, and how to add a stage.
+
+query:
+  title: Device query
+  question: Is each card what its name says, and set up properly?
+  module: gpuaccept.stages.query
+  holds: gpu
+  always: true  # every ceiling comes from it
+  needs_idle: false
+  seconds: {start: 1, each_gpu: 0.2}
+
+p2p:
+  title: Peer to peer
+  question: Does data pass between the cards intact, and at speed?
+  module: gpuaccept.stages.p2p
+  holds: path
+  reach: all
+  least_gpus: 2
+  seconds: {start: 2, each_gpu: 1, each_pair: 0.3}
+  sample_every_s: 0.25
+  metrics:
+    p2p.bandwidth:
+      {title: Peer copy, unit: GB/s, kind: headline, scope: pair, ceiling: peer,
+       method: 'Copy-engine transfers of 256 MiB, peer access on'}
+    p2p.bidirectional:
+      {title: 'Peer copy, both ways', unit: GB/s, scope: pair,
+       method: 'Copy-engine transfers of 256 MiB, peer access on; the sum of both directions'}
+    p2p.latency:
+      {title: Peer latency, unit: us, scope: pair, higher_is_better: false,
+       method: 'Time for each of up to 200 queued 16-byte copies, peer access on'}
+    p2p.staged:
+      {title: Staged copy, unit: GB/s, scope: pair,
+       method: 'Copy-engine transfers of 256 MiB through the host, peer access off'}
+    p2p.staged_bidirectional:
+      {title: 'Staged copy, both ways', unit: GB/s, scope: pair,
+       method: Copy-engine transfers of 256 MiB through the host; the sum of both directions}
+    p2p.staged_latency:
+      {title: Staged latency, unit: us, scope: pair, higher_is_better: false,
+       method: 'Time for each of up to 200 queued 16-byte copies, peer access off'}
+  data_tests:
+    p2p.data:
+      title: Peer data
+      scope: pair
+      method: >-
+        A pattern unique to the pair is copied, then read by a kernel on each side, and verified on
+        the host
+
+bandwidth:
+  title: Bandwidth
+  question: Do the link to the host and the card's memory run at full speed?
+  module: gpuaccept.stages.bandwidth
+  holds: path
+  seconds: {start: 3, each_gpu: 2.5}
+  metrics:
+    pcie.h2d:
+      {title: Host to device, unit: GB/s, kind: headline, ceiling: pcie,
+       method: &pcie_h2d 'Copies of 512 MiB of pinned host memory, allocated on the GPU''s NUMA
+         node'}
+    pcie.d2h:
+      {title: Device to host, unit: GB/s, kind: headline, ceiling: pcie, method: *pcie_h2d}
+    pcie.bidirectional:
+      {title: 'Host copies, both ways', unit: GB/s, ceiling: pcie_duplex,
+       method: 'Copies of 512 MiB of pinned host memory, allocated on the GPU''s NUMA node; the sum
+         of both directions'}
+    pcie.pageable_h2d:
+      {title: 'Host to device, pageable', unit: GB/s,
+       method: &pcie_pageable_h2d Copies of 64 MiB of ordinary host memory}
+    pcie.pageable_d2h:
+      {title: 'Device to host, pageable', unit: GB/s, method: *pcie_pageable_h2d}
+    pcie.generation:
+      {title: PCIe generation under load, unit: '', kind: detail,
+       method: The highest generation sampled during the pinned copies}
+    pcie.width:
+      {title: PCIe width under load, unit: lanes, kind: detail,
+       method: The highest width sampled during the pinned copies}
+    curve.h2d:
+      {title: Host to device by size, unit: GB/s, kind: detail,
+       method: &curve_h2d Pinned copies of 4 KiB to 64 MiB}
+    curve.d2h:
+      {title: Device to host by size, unit: GB/s, kind: detail, method: *curve_h2d}
+    memory.read:
+      {title: Memory read, unit: GB/s, kind: headline, ceiling: memory,
+       method: A kernel that reads up to 2 GiB and compares every word}
+    memory.write:
+      {title: Memory write, unit: GB/s, kind: headline, ceiling: memory,
+       method: 'a = pattern, 16 bytes a thread over arrays of up to 2 GiB; bytes read plus bytes
+         written'}
+    memory.copy:
+      {title: Memory copy, unit: GB/s, kind: headline, ceiling: memory,
+       method: 'a = b, 16 bytes a thread over arrays of up to 2 GiB; bytes read plus bytes written'}
+    memory.triad:
+      {title: Memory triad, unit: GB/s, kind: headline, ceiling: memory,
+       method: 'a = b + 3c in fp32, 16 bytes a thread over arrays of up to 2 GiB; bytes read plus
+         bytes written'}
+  data_tests:
+    pcie.data:
+      title: Host copy data
+      method: Every timed batch of copies is verified on the device, and one copy by the CPU
+      first_method: Every timed batch of copies is verified on the device
+    memory.data:
+      title: Bandwidth kernel data
+      method: Every timed batch of kernels is verified on the device
+
+sweep:
+  title: Launch sweep
+  question: Do programs start and give right answers, however they are launched?
+  module: gpuaccept.stages.sweep
+  holds: gpu
+  seconds: {start: 2.5, each_gpu: 0.3}
+  metrics:
+    sweep.time:
+      {title: Kernel time by launch shape, unit: us, kind: detail,
+       method: Median time of one launch; achieved occupancy from warp lifetimes}
+    sweep.best:
+      {title: Best launch shape, unit: us, kind: detail,
+       method: The fastest shape whose result was right}
+    launch.latency:
+      {title: Launch latency, unit: us, higher_is_better: false,
+       method: Time for each of 200 queued empty kernels}
+  data_tests:
+    sweep.data:
+      title: Sweep results
+      method: Every launch shape's output is compared with the host's
+
+memory:
+  title: Memory test
+  question: Does the memory hold its data?
+  module: gpuaccept.stages.memory
+  holds: gpu
+  effort: {setting: memory_passes, metric: memtest.coverage, parameter: passes}
+  seconds: {start: 1.5, each_gpu: 0.3, each_effort: 0.5}
+  sample_every_s: 0.2
+  metrics:
+    memtest.coverage:
+      {title: Memory covered, unit: '%', kind: headline,
+       method: 'Bytes tested, as a share of the memory that CUDA reports'}
+    memtest.rate:
+      {title: Memory test rate, unit: GB/s, ceiling: memory,
+       method: 'Bytes written and read by all patterns, over their kernel time'}
+  data_tests:
+    memtest.data:
+      title: Memory patterns
+      method: Own address, walking bits, moving inversions and seeded random over free memory
+
+compute:
+  title: Compute
+  question: Does every processor on the card calculate correctly, and at speed?
+  module: gpuaccept.stages.compute
+  holds: gpu
+  seeded: true
+  seconds: {start: 21.5, each_gpu: 0.3}
+  sample_every_s: 0.2
+  metrics:
+    fma.fp32:
+      {title: FMA fp32, unit: TFLOP/s, kind: headline, ceiling: fma.fp32,
+       method: &fma 'Chains of fused multiply-adds in registers, on every SM'}
+    fma.fp64:
+      {title: FMA fp64, unit: TFLOP/s, kind: headline, ceiling: fma.fp64, method: *fma}
+    gemm.fp64:
+      {title: GEMM fp64, unit: TFLOP/s, kind: headline, ceiling: gemm.fp64,
+       method: &gemm 'cuBLAS product of 8192 x 8192 matrices of seeded normal data, sustained: the
+         mean over the third second of load'}
+    gemm.fp32:
+      {title: GEMM fp32, unit: TFLOP/s, kind: headline, ceiling: gemm.fp32, method: *gemm}
+    gemm.tf32:
+      {title: GEMM tf32, unit: TFLOP/s, kind: headline, ceiling: gemm.tf32, method: *gemm}
+    gemm.fp16:
+      {title: GEMM fp16, unit: TFLOP/s, kind: headline, ceiling: gemm.fp16, method: *gemm}
+    gemm.bf16:
+      {title: GEMM bf16, unit: TFLOP/s, kind: headline, ceiling: gemm.bf16, method: *gemm}
+    gemm.fp8:
+      {title: GEMM fp8, unit: TFLOP/s, kind: headline, ceiling: gemm.fp8, method: *gemm}
+    burst.fp64:
+      {title: 'GEMM fp64, burst', unit: TFLOP/s, kind: detail,
+       method: &burst 'cuBLAS product of 8192 x 8192 matrices of seeded normal data, in the first
+         products after a pause'}
+    burst.fp32:
+      {title: 'GEMM fp32, burst', unit: TFLOP/s, kind: detail, method: *burst}
+    burst.tf32:
+      {title: 'GEMM tf32, burst', unit: TFLOP/s, kind: detail, method: *burst}
+    burst.fp16:
+      {title: 'GEMM fp16, burst', unit: TFLOP/s, kind: detail, method: *burst}
+    burst.bf16:
+      {title: 'GEMM bf16, burst', unit: TFLOP/s, kind: detail, method: *burst}
+    burst.fp8:
+      {title: 'GEMM fp8, burst', unit: TFLOP/s, kind: detail, method: *burst}
+    census.cycles:
+      {title: Cycles by SM, unit: cycles, kind: detail,
+       method: Cycles that each SM took for the same work; the samples are in SM order}
+  data_tests:
+    fma.data:
+      title: FMA results
+      method: >-
+        Every thread's result is compared with the host's exact answer, for whole numbers and for
+        full mantissas
+      first_method: Every thread's result is compared with the host's exact answer
+    gemm.data:
+      title: GEMM results
+      method: >-
+        Every output is compared with its twin from rotated operands, on normal, wide and
+        single-term data, and with the exact answer on whole numbers; a grid of them with a wider
+        product on the host
+      first_method: >-
+        A grid of elements against a higher-precision host product; all of them for NaN, and by
+        checksum against the first product
+    census.data:
+      title: SM census
+      method: >-
+        The same integer, fp32, fp64, special-function and shared-memory work, and every tensor
+        type, on every SM, compared by signature and with the host's exact answer
+      first_method: >-
+        The same integer, fp32, fp64, special-function, shared-memory and fp16 tensor work on every
+        SM, compared by signature and with the host's exact answer
+
+allreduce:
+  title: All-reduce
+  question: Do the cards work together, as they do in training?
+  module: gpuaccept.stages.allreduce
+  subject: host
+  holds: host
+  reach: all
+  least_gpus: 2
+  seconds: {start: 6, each_gpu: 2}
+  sample_every_s: 0.5
+  metrics:
+    allreduce.busbw:
+      {title: All-reduce, unit: GB/s, kind: headline, scope: host, ceiling: collective,
+       method: 'NCCL fp32 sum of up to 1 GiB over all GPUs; bytes over time, times 2(n-1)/n'}
+    curve.allreduce:
+      {title: All-reduce by size, unit: GB/s, kind: detail, scope: host,
+       method: Bus bandwidth from 64 KiB up}
+  data_tests:
+    allreduce.data:
+      title: All-reduce results
+      scope: host
+      method: Every rank's sum is verified on the device
+
+burn:
+  title: Burn
+  question: Do all the cards stay correct under full load at once?
+  module: gpuaccept.stages.burn
+  holds: host
+  reach: ring
+  full_load: true
+  seeded: true
+  effort: {setting: burn, metric: burn.throughput, parameter: seconds}
+  seconds: {start: 2, each_gpu: 0.6}
+  sample_every_s: 0.25
+  metrics:
+    burn.throughput:
+      {title: Burn throughput, unit: TFLOP/s, kind: headline, ceiling: gemm,
+       method: 'Checked products in the later half of the steady phase, all GPUs loaded'}
+    burn.power:
+      {title: Burn power, unit: W, ceiling: power,
+       method: Median power in the later half of the steady phase}
+    burn.signed:
+      {title: Signed load, unit: TFLOP/s, ceiling: gemm, since: 2,
+       method: 'Products that each SM signs, in the later half of that phase'}
+    burn.signed_power:
+      {title: Signed load's power, unit: W, ceiling: power, since: 2,
+       method: Median power in the later half of the signed load}
+    burn.fma:
+      {title: 'FMA fp32, in the burn', unit: TFLOP/s, ceiling: fma.fp32, since: 2,
+       method: 'As fma.fp32, briefly, before the first phase'}
+    burn.memory_rate:
+      {title: Burn memory stream, unit: GB/s, ceiling: memory, since: 2,
+       method: 'Bytes written plus bytes read and verified, in the later half of the memory phase'}
+    burn.temperature:
+      {title: Burn temperature, unit: C, higher_is_better: false,
+       method: The highest GPU temperature sampled}
+    burn.memory_temperature:
+      {title: Burn memory temperature, unit: C, higher_is_better: false, since: 2,
+       method: The highest memory temperature sampled}
+    burn.check_cost:
+      {title: Cost of checking, unit: '%', kind: detail,
+       method: The share of the large products' GPU time that goes to comparing and checksums}
+    burn.phase:
+      {title: Time in each phase, unit: s, kind: detail, since: 2,
+       method: Over all cycles; the context has the products and bytes that it verified}
+    curve.burn:
+      {title: Throughput over time, unit: TFLOP/s, kind: detail,
+       method: Checked products in each interval of the steady phase; context.t is seconds into the
+         stage}
+  data_tests:
+    burn.data:
+      title: Burn results
+      method: >-
+        On new operands four times a second, every output is compared with its twin from rotated
+        operands, and every repeat by checksum
+      first_method: Every product's checksum is compared with that of the card's first product
+    burn.types:
+      title: Burn results, every type
+      since: 2
+      method: >-
+        On new operands every 20 ms. Every output is compared with its twin from rotated operands,
+        on normal, wide and single-term data, and with the exact answer on whole numbers
+    burn.signatures:
+      title: Signed load's results
+      since: 2
+      method: Every SM folds the same products into a signature, which must be the majority's
+    burn.census:
+      title: SM census, hot
+      method: The SM census after each steady phase
+    burn.stream:
+      title: Memory stream
+      since: 2
+      method: Every word that the stream writes is read back and compared
+    burn.resting:
+      title: Resting memory
+      since: 2
+      method: A pattern lies in all free memory during the load, and is then read back
+    burn.memory:
+      title: Memory patterns, hot
+      method: A memory pass after each stream
+      first_method: A memory pass after the steady phase
+    burn.host_copies:
+      title: Host copies under load
+      since: 2
+      method: New patterns go to the host and back throughout the burn; bytes are for one way
+    burn.ring:
+      title: Peer copies under load
+      scope: ring
+      since: 2
+      method: New patterns go to the next GPU and back throughout the burn; bytes are for one way

@@ -1,0 +1,49 @@
+"""From the bytes of files to evidence."""
+
+from collections.abc import Mapping
+
+from gpuaccept.logs.assembling import assemble
+from gpuaccept.logs.block import Block
+from gpuaccept.logs.cleaning import Text, clean
+from gpuaccept.logs.splitting import read_blocks
+from gpuaccept.logs.tools import TOOLS
+from gpuaccept.model.documents import decode
+from gpuaccept.model.errors import UsageError
+from gpuaccept.model.evidence import Evidence
+
+SUPPORTED = ", ".join(tool.name for tool in TOOLS)
+_PACKED = (b"PK\x03\x04", b"\x1f\x8b", b"%PDF", b"\x89PNG", b"\xff\xd8\xff", b"\xd0\xcf\x11\xe0")
+
+
+class NothingRead(UsageError):
+    """`file` is as `read_logs` was given it, so that a caller can name it as the user did."""
+
+    def __init__(self, file: str, reason: str) -> None:
+        super().__init__(f"{file}: {reason}")
+        self.file, self.reason = file, reason
+
+
+def read_logs(files: Mapping[str, bytes], host: str | None = None) -> list[Evidence]:
+    """The evidence in these files, which are of one machine unless they name several."""
+    blocks: list[Block] = []
+    texts: list[Text] = []
+    for file, data in files.items():
+        if data.startswith(_PACKED):
+            raise NothingRead(file, "this is an archive, a document or a picture: give its text")
+        own = list(clean(file, decode(data)))
+        found = [block for text in own for block in read_blocks(text)]
+        if not any(block.holds_something for block in found):
+            raise NothingRead(file, _why_nothing(found, empty=not data.strip()))
+        blocks += found
+        texts += own
+    return assemble(blocks, texts, host)
+
+
+def _why_nothing(blocks: list[Block], empty: bool) -> str:
+    if blocks:
+        block = next((each for each in blocks if each.said), blocks[0])
+        detail = f" ({block.said[0].message})" if block.said else ""
+        seen = f"line {block.line(0)} is from {block.tool.name}, but nothing could be read{detail}"
+    else:
+        seen = "it is empty" if empty else "no tool's output was recognised"
+    return f"{seen}. Supported: {SUPPORTED}"

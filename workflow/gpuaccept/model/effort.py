@@ -1,0 +1,48 @@
+"""How long a plan takes, and how one falls short of another."""
+
+from gpuaccept.model.settings import Settings
+from gpuaccept.model.stages import StageSpec
+from gpuaccept.model.units import show_duration
+
+_AROUND_STAGES_S = 6  # Snakemake's start, the survey, the judge and the report
+_SKIPPED_S = 0.5
+
+
+def fixed_seconds(spec: StageSpec, settings: Settings) -> float:
+    """The part of a stage's time that a setting fixes, however slow the card."""
+    return settings.effort(spec) if spec.effort and spec.effort.is_time else 0
+
+
+def stage_seconds(spec: StageSpec, settings: Settings, gpus: int) -> float:
+    """For the whole stage on real hardware, with so many GPUs under test."""
+    if gpus < spec.least_gpus:
+        return _SKIPPED_S
+    terms = spec.seconds
+    work = terms.each_gpu * gpus + terms.each_pair * gpus * (gpus - 1)
+    work += terms.each_effort * settings.effort(spec)
+    return terms.start + work + fixed_seconds(spec, settings)
+
+
+def planned_specs(settings: Settings) -> list[StageSpec]:
+    return [settings.catalogue.stages[name] for name in settings.planned_stages]
+
+
+def planned_seconds(settings: Settings, gpus: int) -> float:
+    stages = sum(stage_seconds(spec, settings, gpus) for spec in planned_specs(settings))
+    return round(_AROUND_STAGES_S + stages, 1)
+
+
+def full_load_seconds(settings: Settings) -> float | None:
+    """How long the plan keeps every GPU at full load, if it does."""
+    loads = (settings.effort(spec) for spec in planned_specs(settings) if spec.full_load)
+    return max(loads, default=None)
+
+
+def less_effort(spec: StageSpec, ran: Settings, wanted: Settings) -> str | None:
+    """In words, how a stage was less thorough under one run's settings than another's."""
+    done, asked = ran.effort(spec), wanted.effort(spec)
+    if spec.effort is None or done >= asked:
+        return None
+    if spec.effort.is_time:
+        return f"a {spec.name} of {show_duration(done)}, not {show_duration(asked)}"
+    return f"{done:g} of {asked:g} {spec.effort.setting.replace('_', ' ')}"

@@ -1,0 +1,1 @@
+"""What the Snakefile calls. Only adapter.py knows Snakemake's internals."""

@@ -1,0 +1,86 @@
+"""One invocation of the Snakefile: its plan, and the hooks that begin and end it."""
+
+import os
+import shutil
+import signal
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NoReturn
+
+from gpuaccept.archive.seal import is_sealed
+from gpuaccept.model.errors import EXIT_BUG, EXIT_STATUS
+from gpuaccept.orchestration.request import Request
+from gpuaccept.pipeline.finish import finish_run, tell_verdict
+from gpuaccept.pipeline.notes import STOP_SIGNALS, JobNotes
+from gpuaccept.pipeline.plan import Plan
+from gpuaccept.pipeline.progress import say
+
+
+@dataclass
+class Invocation:
+    request: Request
+    plan: Plan
+    notes: JobNotes
+    running: bool = False
+    exists: bool = field(default=False, kw_only=True)  # an earlier call made the run
+
+    @property
+    def stages(self) -> list[str]:
+        return self.plan.stages
+
+    def marker(self, step: str) -> str:
+        """A file of this invocation's own, outside the run."""
+        return f"{self.notes.folder.as_posix()}/{step}"
+
+    def measured(self, wildcards: Any) -> list[str]:
+        """The markers that judging waits for, besides the evidence."""
+        return [self.marker("start")]
+
+    def begin(self) -> None:
+        self.running = True
+        self.notes.write("main", os.getpid())
+        if self.stages and not self.plan.settings.simulate:
+            self._take_host()
+        for name in STOP_SIGNALS:  # Snakemake by itself would wait for the burn to end
+            if signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:  # as under nohup
+                signal.signal(getattr(signal, name), self._stop)
+
+    def _take_host(self) -> None:
+        from gpuaccept.stages.lock import HostBusy, take_lock
+
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            take_lock("run", self.plan.settings.wait, say)
+        except HostBusy as error:
+            self.notes.write("blocked", error)
+        except KeyboardInterrupt:
+            self._exit(EXIT_STATUS["incomplete"])
+
+    def _stop(self, number: int, frame: object) -> None:
+        self.notes.write("stop")
+
+    def succeed(self) -> NoReturn:
+        """Jobs that were left out, as by --until, were stopped on purpose."""
+        self.notes.write("stop")
+        self.end()
+
+    def end(self) -> NoReturn:
+        """Exit with the verdict's status. If the jobs did not get that far, report what exists."""
+        status, made = self.notes.read("status"), self.notes.read("folder")
+        stopped = self.notes.read("stop") is not None
+        if status is None and not stopped:
+            say("gpuaccept: a job failed or was killed. Snakemake's log is in .snakemake/log.")
+        unfinished = made is not None and not is_sealed(Path(made))
+        if unfinished:
+            say(f"The run did not finish. To measure the rest, give resume={made}")
+        if status is not None:
+            self._exit(int(status))
+        if made is None or not unfinished:
+            self._exit(EXIT_STATUS["incomplete"] if stopped else EXIT_BUG)
+        verdict_status = tell_verdict(Path(made), finish_run(Path(made)))
+        self._exit(verdict_status if stopped else EXIT_BUG)
+
+    def _exit(self, status: int) -> NoReturn:
+        shutil.rmtree(self.notes.folder, ignore_errors=True)
+        sys.exit(status)

@@ -1,0 +1,1 @@
+"""What a fleet needs of Slurm, beyond what Snakemake's executor does."""

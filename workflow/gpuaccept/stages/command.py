@@ -1,0 +1,133 @@
+"""A site's own stage: runs its command, and reads figures from what that prints."""
+
+import json
+import math
+import re
+import shlex
+import signal
+import statistics
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from gpuaccept.hardware.interface import HardwareError
+from gpuaccept.model.evidence import COMMAND_NOTE
+from gpuaccept.model.parts import Subject
+from gpuaccept.model.site_stages import SiteMetric, SiteStage
+from gpuaccept.model.units import show_bytes, show_duration
+from gpuaccept.stages.environment import users_environment
+from gpuaccept.stages.programs import MOST_READ, Ending, run_program
+from gpuaccept.stages.session import Facts, Session
+
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_TAKE: dict[str, Callable[[list[float]], float]] = {
+    "last": lambda values: values[-1],
+    "first": lambda values: values[0],
+    "lowest": min,
+    "highest": max,
+    "median": statistics.median,
+}
+
+
+def run(session: Session) -> None:
+    evidence, machine = session.evidence, session.machine
+    stage = session.settings.site_stages[evidence.stage]
+    assert stage
+    if stage.from_stored_run:
+        raise HardwareError("command_not_given", "a command that a run has stored is never run")
+    evidence.notes[COMMAND_NOTE] = shlex.join(stage.command)
+    session.monitor.expect_programs()
+    start, real_start = machine.now(), time.monotonic()
+    with session.phase(evidence.stage):
+        try:
+            ending = run_program(
+                stage.command, stage.directory, _environment(session), stage.timeout
+            )
+        except OSError as error:
+            raise HardwareError("command_failed", f"{error.filename}: {error.strerror}") from None
+        # A simulated machine's clock stands still meanwhile.
+        machine.sleep(max(time.monotonic() - real_start - (machine.now() - start), 0))
+    _require_success(stage, ending)
+    for name, metric in stage.metrics.items():
+        _record(session, name, metric, ending)
+
+
+def _environment(session: Session) -> dict[str, str]:
+    environment = users_environment() | {
+        "GPUACCEPT_HOST": session.evidence.host,
+        "GPUACCEPT_GPUS": ",".join(map(str, session.subject)),
+    }
+    if names := [card.uuid or str(card.index) for card in session.cards]:
+        environment["CUDA_VISIBLE_DEVICES"] = ",".join(names)
+    return environment
+
+
+def _require_success(stage: SiteStage, ending: Ending) -> None:
+    """Words that the site has forbidden fail the machine, however the command then ended."""
+    if stage.forbid and (found := re.search(stage.forbid, ending.text, re.MULTILINE)):
+        raise HardwareError("command_rejects", f"its command printed '{found[0]:.200}'")
+    problem = None
+    if ending.stopped_for == "time":
+        problem = f"was ended at its deadline of {show_duration(stage.timeout)}"
+    elif ending.stopped_for == "size":
+        problem = f"was ended for printing more than {show_bytes(MOST_READ)}"
+    elif ending.status < 0:
+        problem = f"was ended by a signal ({signal.strsignal(-ending.status)})"
+    elif ending.status:
+        problem = f"ended with status {ending.status}"
+    if problem:
+        said = ending.text.strip().rpartition("\n")[2]
+        last = f", after printing '{said:.200}'" if said else ""
+        code = "command_hung" if ending.stopped_for == "time" else "command_failed"
+        raise HardwareError(code, f"its command {problem}{last}")
+    if stage.expect and not re.search(stage.expect, ending.text, re.MULTILINE):
+        raise HardwareError("command_rejects", f"its command did not print '{stage.expect}'")
+
+
+def _record(session: Session, name: str, metric: SiteMetric, ending: Ending) -> None:
+    of_host = session.evidence.gpu is None
+    subjects = [Subject(kind="host", name=session.evidence.host)] if of_host else []
+    parameters: Facts = {"gpus": len(session.subject)} if of_host else {}
+    try:
+        if metric.pattern:
+            printed: list[object] = re.findall(metric.pattern, ending.text, re.MULTILINE)
+        else:
+            printed = [_at(_last_json(ending.standard_output), metric.path or "")]
+        if not printed:
+            raise ValueError(f"nothing in the output matches '{metric.pattern}'")
+        value = _TAKE[metric.take]([_number(each) for each in printed])
+    except ValueError as error:
+        session.fail(name, str(error), parameters, subjects=subjects)
+    else:
+        session.record(name, [value], parameters, subjects=subjects)
+
+
+def _number(printed: object) -> float:
+    text = str(printed).strip()
+    if not _NUMBER.fullmatch(text) or not math.isfinite(float(text)):
+        raise ValueError(f"'{text:.60}' is not a number")
+    return float(text)
+
+
+def _last_json(text: str) -> object:
+    """Of the documents that begin a line. Programs often print other lines around theirs."""
+    found, end = [], 0
+    for start in (match.end() - 1 for match in re.finditer(r"^[ \t]*[{\[]", text, re.MULTILINE)):
+        with suppress(ValueError, RecursionError):
+            if start >= end:
+                document, end = json.JSONDecoder().raw_decode(text, start)
+                found += [] if text[end : end + 80].partition("\n")[0].strip() else [document]
+    if not found:
+        raise ValueError("the standard output holds no JSON")
+    return found[-1]
+
+
+def _at(data: object, path: str) -> object:
+    for step in path.split("."):
+        if isinstance(data, dict) and step in data:
+            data = data[step]
+        elif isinstance(data, list) and step.isdecimal() and int(step) < len(data):
+            data = data[int(step)]
+        else:
+            raise ValueError(f"the JSON has no '{path}'")
+    return data
