@@ -7,7 +7,6 @@ import signal
 import subprocess
 import time
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
@@ -15,7 +14,8 @@ from gpuaccept.model.settings import make_settings
 from gpuaccept.pipeline.machines import simulated_machine, stage_rounds, survey_job
 from gpuaccept.stages.lock import HostBusy, forget_locks, take_lock
 from gpuaccept.stages.meeting import Meeting
-from gpuaccept.stages.runner import supervise
+from gpuaccept.stages.runner import supervise, supervise_in_turn
+from waiting import is_gone
 
 FORK = multiprocessing.get_context("fork")
 
@@ -36,13 +36,48 @@ def job_that(misbehave, timeout="60s"):
     return replace(job, connect=connect)
 
 
-def is_gone(pid):
-    status = Path(f"/proc/{pid}/stat")
-    for _ in range(200):
-        if not status.exists() or status.read_text().rpartition(")")[2].split()[0] == "Z":
-            return True
-        time.sleep(0.02)
-    return False
+def jobs_of(stage, timeout="60s"):
+    settings = make_settings({"simulate": "a100-pcie", "timeout": timeout})
+    spec = simulated_machine(settings)
+    rounds = stage_rounds(stage, survey_job(settings, spec).connect().survey(), settings, spec)
+    return [job for jobs in rounds for job in jobs]
+
+
+@pytest.mark.parametrize("stage", ["query", "sweep", "memory", "compute", "bandwidth"])
+def test_gpus_work_side_by_side_and_say_so(tmp_path, monkeypatch, stage):
+    everyone = FORK.Barrier(4)
+    monkeypatch.setattr(f"gpuaccept.stages.{stage}.run", lambda session: everyone.wait(20))
+    results = supervise(jobs_of(stage), tmp_path)
+    assert [(each.outcome, len(each.alongside)) for each in results] == [("ok", 3)] * 4
+
+
+def test_host_copies_take_turns_and_a_hang_costs_only_its_own(tmp_path, monkeypatch):
+    def in_the_turn(session):
+        with (tmp_path / "turns").open("a") as turns:
+            print(f"+{session.subject[0]}", end="", file=turns, flush=True)
+            time.sleep(300 if session.subject == [1] else 0.05)
+            print(f"-{session.subject[0]}", end="", file=turns)
+
+    monkeypatch.setattr("gpuaccept.stages.bandwidth._record_link", in_the_turn)
+    results = supervise(jobs_of("bandwidth", "3s"), tmp_path)
+    assert (tmp_path / "turns").read_text() == "+0-0+1+2-2+3-3"
+    assert [each.problem and each.problem.code for each in results] == [None, "timeout", None, None]
+
+
+@pytest.mark.parametrize("misbehave", [lambda: os._exit(1), lambda: time.sleep(300), lambda: 1 / 0])
+def test_peers_share_one_process_until_it_has_trouble(tmp_path, monkeypatch, misbehave):
+    def run(session):
+        session.evidence.notes["pid"] = os.getpid()
+        if session.subject == [1]:
+            misbehave()
+
+    monkeypatch.setattr("gpuaccept.stages.p2p.run", run)
+    results = supervise_in_turn(jobs_of("p2p", "2s"), tmp_path, lambda seconds: None, tmp_path)
+    assert [each.outcome for each in results] == ["ok", "failed", "ok", "ok"]
+    assert results[0].notes["pid"] != results[2].notes["pid"] == results[3].notes["pid"]
+    assert all(
+        f"gpu{each.gpu}-p2p: started" in (tmp_path / each.log).read_text() for each in results
+    )
 
 
 def test_a_hang_is_killed_at_its_deadline_with_its_children(tmp_path):

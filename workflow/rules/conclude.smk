@@ -22,7 +22,7 @@ rule accepted:
     output:
         touch(GRAPH.accepted),
     log:
-        GRAPH.accepted + ".log",
+        GRAPH.accepted_log,
     localrule: True
     params:
         command=GRAPH.command("accepted"),

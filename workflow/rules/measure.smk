@@ -37,7 +37,7 @@ rule evidence:
     input:
         GRAPH.its_stage,
     output:
-        GRAPH.path(GRAPH.evidence_folder + "/gpu{gpu}/{stage}.json"),
+        GRAPH.evidence_path("gpu{gpu}/{stage}.json"),
     log:
         GRAPH.path("logs/gpu{gpu}-{stage}.log"),
     wildcard_constraints:
@@ -57,7 +57,7 @@ rule host_evidence:
     input:
         GRAPH.its_stage,
     output:
-        GRAPH.path(GRAPH.evidence_folder + "/{stage}.json"),
+        GRAPH.evidence_path("{stage}.json"),
     log:
         GRAPH.path("logs/{stage}.log"),
     wildcard_constraints:

@@ -115,6 +115,13 @@ def quieten(workflow: Workflow, is_running: Callable[[], bool]) -> None:
             handler.addFilter(wanted)
 
 
+def ageless(paths: list[str]) -> list[str]:
+    """`ancient`, which a Snakefile cannot put on what a function returns."""
+    from snakemake.io import ancient
+
+    return list(map(ancient, paths))
+
+
 def limit_resource(workflow: Workflow, name: str, most: int) -> None:
     workflow.register_resource(name, most)
 

@@ -10,13 +10,13 @@ from functools import cached_property
 from typing import Any
 
 from gpuaccept.archive import layout
-from gpuaccept.model.bundle import PACKAGE
 from gpuaccept.model.errors import EXIT_USAGE, UsageError
 from gpuaccept.model.inventory import Host
 from gpuaccept.orchestration import adapter
 from gpuaccept.orchestration.invocation import Invocation
 from gpuaccept.pipeline.machines import host_name
 from gpuaccept.pipeline.measure import evidence_to_come, surveyed_host
+from gpuaccept.pipeline.notes import RUN_LINK
 from gpuaccept.pipeline.progress import complain
 from gpuaccept.pipeline.start import preview_host
 
@@ -38,17 +38,21 @@ class Graph:
     @cached_property
     def folder(self) -> str:
         folder = self.run.plan.folder
-        return str(folder) if self.is_absolute else os.path.relpath(folder)
+        spelt = str(folder) if self.is_absolute else os.path.relpath(folder)
+        has_braces = not set(spelt).isdisjoint("{}")  # Snakemake would take them for wildcards
+        return self.run.marker(RUN_LINK) if has_braces else spelt
 
     def path(self, name: str) -> str:
-        """A pattern within the run: only `name` has wildcards."""
-        return f"{self.folder.replace('{', '{{').replace('}', '}}')}/{name}"
+        return f"{self.folder}/{name}"
 
     @cached_property
-    def evidence_folder(self) -> str:
+    def _host(self) -> str:
         plan = self.run.plan
         stored = layout.hosts_with_evidence(plan.folder) if self.run.exists else []
-        return f"{layout.EVIDENCE}/{stored[0] if stored else host_name(plan.settings)}"
+        return stored[0] if stored else host_name(plan.settings)
+
+    def evidence_path(self, name: str) -> str:
+        return self.path(f"{layout.EVIDENCE}/{self._host}/{name}")
 
     @property
     def any_stage(self) -> str:
@@ -68,7 +72,7 @@ class Graph:
         return self._inputs(lambda wildcards: [])
 
     def verdict(self, wildcards: Any) -> str:
-        return f"{self.folder}/{layout.VERDICT}"
+        return self.path(layout.VERDICT)
 
     def rule_name(self, stage: str) -> str:
         """A stage that is a target gives its name to the rule that asks for the verdict."""
@@ -78,19 +82,20 @@ class Graph:
         return self.path(f"{layout.DRAFTS}/{stage}.done")
 
     def _inputs(self, names: Inputs) -> Inputs:
+        """Nothing in a run is made twice, so a file's age means nothing."""
         protected = self.run.exists and not self.call.describes
-        return lambda wildcards: [_NO_SUCH_FILE] if protected else names(wildcards)
+        return lambda wildcards: adapter.ageless([_NO_SUCH_FILE] if protected else names(wildcards))
 
     def _done(self, count: int) -> str:
         """The file that exists once so many stages have run."""
-        return (self.done(self.run.stages[count - 1]) if count else self.started).format()
+        return self.done(self.run.stages[count - 1]) if count else self.started
 
     def before(self, stage: str) -> Inputs:
         return self._inputs(lambda wildcards: [self._done(self.run.stages.index(stage))])
 
     @property
     def its_stage(self) -> Inputs:
-        return self._inputs(lambda wildcards: [self.done(wildcards.stage).format()])
+        return self._inputs(lambda wildcards: [self.done(wildcards.stage)])
 
     @property
     def measured(self) -> Inputs:
@@ -113,7 +118,7 @@ class Graph:
                 await_survey()
                 host = surveyed_host(plan.folder)
             names = evidence_to_come(plan.settings, host, self.run.stages)
-            return [f"{self.folder}/{name}" for name in names]
+            return [self.path(name) for name in names]
 
         return self._inputs(files)
 
@@ -125,6 +130,10 @@ class Graph:
             complain(error)
             sys.exit(EXIT_USAGE)
 
+    @property
+    def accepted_log(self) -> str:
+        return f"{self.accepted}.log"
+
     @cached_property
     def accepted(self) -> str:
         """Exists once the run has been accepted."""
@@ -133,7 +142,7 @@ class Graph:
 
     def results(self, wildcards: Any) -> list[str]:
         """Without hooks, only a job that fails keeps a rejection from exit status 0."""
-        files = [f"{self.folder}/{name}" for name in (layout.VERDICT, layout.REPORT)]
+        files = [self.path(name) for name in (layout.VERDICT, layout.REPORT)]
         has_hooks = not self.is_module and adapter.runs_hooks(self.workflow)
         return files if has_hooks or self.call.describes else [*files, self.accepted]
 
@@ -149,7 +158,4 @@ class Graph:
         return path
 
     def command(self, step: str) -> Callable[..., list[str]]:
-        """A function of the output, which Snakemake then does not hold against an earlier call."""
-        words = [sys.executable, str(PACKAGE), "_step", step, str(self.run.notes.folder)]
-        arguments = {"start": self.run.request.model_dump_json(), "accepted": self.folder}
-        return lambda wildcards, output: [*words, arguments.get(step, wildcards.get("host", "-"))]
+        return self.run.command(step, self.folder if step == "accepted" else None)

@@ -4,11 +4,13 @@ import os
 import shutil
 import signal
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn
 
 from gpuaccept.archive.seal import is_sealed
+from gpuaccept.model.bundle import PACKAGE
 from gpuaccept.model.errors import EXIT_BUG, EXIT_STATUS
 from gpuaccept.orchestration.request import Request
 from gpuaccept.pipeline.finish import finish_run, tell_verdict
@@ -36,6 +38,12 @@ class Invocation:
     def measured(self, wildcards: Any) -> list[str]:
         """The markers that judging waits for, besides the evidence."""
         return [self.marker("start")]
+
+    def command(self, step: str, argument: str | None = None) -> Callable[..., list[str]]:
+        """A function of the output, which Snakemake then does not hold against an earlier call."""
+        words = [sys.executable, str(PACKAGE), "_step", step, str(self.notes.folder)]
+        argument = self.request.model_dump_json() if step == "start" else argument
+        return lambda wildcards, output=None: [*words, argument or wildcards.get("host", "-")]
 
     def begin(self) -> None:
         self.running = True

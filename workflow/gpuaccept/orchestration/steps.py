@@ -72,13 +72,13 @@ def _start(notes: JobNotes, request: Request, check_stop: Callable[[], None]) ->
 
     plan, holder = request.plan(), notes.read("blocked")
     if plan.is_fleet:
-        notes.write("folder", start_fleet(plan, notes))
+        notes.note_run(start_fleet(plan, notes))
         return
     blocked = Problem(code="busy", message=holder) if holder else None
     if blocked and plan.parent:
         raise UsageError(f"resume: {holder}")
     folder = start_run(plan, blocked, lambda seconds: check_stop())
-    notes.write("folder", folder)
+    notes.note_run(folder)
     if plan.stages:
         announce(folder)
 

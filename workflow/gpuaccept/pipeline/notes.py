@@ -5,6 +5,7 @@ import signal
 from pathlib import Path
 
 STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP")
+RUN_LINK = "run"  # among the notes: a way to the run whose path has no braces
 FLEET_NOTES = "GPUACCEPT_FLEET_NOTES"  # in the environment of a fleet's jobs: where its notes are
 
 
@@ -31,6 +32,11 @@ class JobNotes:
             return os.fsdecode((self.folder / f"{name}.note").read_bytes())
         except FileNotFoundError:
             return None
+
+    def note_run(self, folder: Path) -> None:
+        self.write("folder", folder)
+        if not set(str(folder)).isdisjoint("{}"):
+            (self.folder / RUN_LINK).symlink_to(folder)
 
     def write(self, name: str, value: object = "") -> None:
         self.folder.mkdir(parents=True, exist_ok=True)

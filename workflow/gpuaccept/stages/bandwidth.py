@@ -27,7 +27,6 @@ def run(session: Session) -> None:
     local = session.machine.bind(session.subject[0])  # before any host memory is allocated
     gpu = session.open()
     _device_memory(session, gpu)
-    session.take_turn()  # cards share switches and the host's memory
     _host_copies(session, gpu, {"numa_local": local})
 
 
@@ -81,6 +80,7 @@ def _host_copies(session: Session, gpu: Gpu, context: Facts) -> None:
         with buffers(gpu, 2, size, "pinned") as (inward, outward):
             tally = session.tally("pcie.data", "pinned")
             tally.add(link.prepare(inward))
+            session.take_turn()  # cards share switches and the host's memory
             with session.phase("pcie"):
                 measure("pcie.h2d", link.work(size, inward, None), tally, 5, 0.08)
                 measure("pcie.d2h", link.work(size, None, outward), tally, 5, 0.08)

@@ -1,0 +1,51 @@
+"""Stages are known by what they declare, and checks by their fields."""
+
+import ast
+import re
+
+import pytest
+
+from gpuaccept.judge import judge
+from gpuaccept.judge.rules import causes
+from gpuaccept.model.bundle import PACKAGE
+from gpuaccept.model.metrics import STAGES
+from gpuaccept.model.verdict import Verdict
+from simulations import simulated
+
+SOURCES = sorted(PACKAGE.rglob("*.py"))
+
+
+def nodes(kind):
+    trees = ((path, ast.parse(path.read_text())) for path in SOURCES)
+    return [
+        (path, node) for path, tree in trees for node in ast.walk(tree) if isinstance(node, kind)
+    ]
+
+
+def test_no_code_tests_a_stage_s_name():
+    named = re.compile(f"'({'|'.join(STAGES)})'")
+    tests = (ast.unparse(node) for _, node in nodes(ast.Compare))
+    assert [text for text in tests if "stage" in text.lower() and named.search(text)] == []
+
+
+def test_no_code_takes_a_check_s_id_apart():
+    parsing = re.compile(r"\.id\.(starts|ends|remove|split|r?partition)| in \w+\.(id|message)\b")
+    assert [path.name for path in SOURCES if parsing.search(path.read_text())] == []
+
+
+def test_every_cause_that_code_names_exists():
+    given = (node.value for _, node in nodes(ast.keyword) if node.arg == "cause")
+    assert {node.value for node in given if isinstance(node, ast.Constant)} <= causes().keys()
+
+
+@pytest.mark.parametrize("machine", ["hgx-h100-faulty", "rtx4090-pair"])
+def test_an_early_verdict_gains_the_fields_that_a_new_one_has(machine):
+    verdict = judge(simulated(machine), simulated(machine))
+    fields = {"kind", "metric", "against", "topic", "is_pair", "unreported"}
+    early = Verdict.model_validate(verdict.model_dump(exclude={"checks": {"__all__": fields}}))
+    for old, new in zip(early.checks, verdict.checks, strict=True):
+        assert old == new.model_copy(update={"unreported": False})
+
+
+def test_the_plan_for_eight_gpus_leaves_room_for_more_stages():
+    assert judge(simulated("hgx-h100")).scope.planned_s <= 180

@@ -1,0 +1,102 @@
+"""What Snakemake says of the workflow, and the workflow inside another."""
+
+import json
+import re
+
+import pytest
+
+from gpuaccept.archive.folder import load_verdict
+from gpuaccept.archive.seal import verify
+from gpuaccept.model.bundle import ROOT
+
+PAIR = "simulate=rtx4090-pair"
+PARENT = """
+module acceptance:
+    snakefile: {snakefile!r}
+    config: {config!r}
+
+use rule * from acceptance as acceptance_*
+
+rule copy:
+    input: "reports/runs/mine/verdict.json"
+    output: "copy.json"
+    shell: "cp {{input}} {{output}}"
+"""
+
+
+def as_module(call, tmp_path, *words, **config):
+    config = {"simulate": "h100", "stages": ["bandwidth"], "run": "mine"} | config
+    text = PARENT.format(snakefile=str(ROOT / "Snakefile"), config=config)
+    (tmp_path / "Snakefile").write_text(text)
+    return call("snakemake", "--snakefile", "Snakefile", *words)
+
+
+def test_a_stage_as_a_target_is_that_stage_alone_and_snakemake_then_describes_it(call, tmp_path):
+    assert call("snakemake", "bandwidth", "--config", PAIR, "run=b")[0] == 0
+    folder = tmp_path / "reports/runs/b"
+    assert load_verdict(folder).scope.stages == ["query", "bandwidth"]
+    _, summary = call("snakemake", "--summary")
+    rows = {row[0]: row[2:] for line in summary.splitlines() if len(row := line.split("\t")) == 6}
+    stored = [
+        *folder.glob("evidence/*/gpu*/*.json"),
+        folder / "verdict.json",
+        folder / "report.html",
+    ]
+    assert len(stored) == 6
+    for path in stored:
+        _, log, status, plan = rows[str(path.relative_to(tmp_path))]
+        assert (status, plan) == ("ok", "no update") and (tmp_path / log).read_text()
+    assert call("snakemake", "--report", "described.html")[0] == 0
+    assert (tmp_path / "described.html").is_file() and verify(folder).intact
+    assert call("snakemake", "--forceall", "--config", PAIR, "run=b")[0] == 2
+
+
+def test_the_dag_has_a_job_for_each_gpu_s_evidence(call, tmp_path):
+    _, dag = call("snakemake", "--dag", "--config", PAIR, "stages=memory,allreduce")
+    assert set(re.findall(r"gpu: (\d)\\nstage: (\w+)", dag)) == {
+        (gpu, stage) for gpu in "01" for stage in ("query", "memory")
+    }
+    assert r"host_evidence\nstage: allreduce" in dag
+    assert not (tmp_path / "reports").exists()
+
+
+def test_the_linter_only_misses_conda(call):
+    """Jobs run in the Python that runs Snakemake, so no rule can name an environment."""
+    _, output = call("snakemake", "--lint")
+    lints = set(re.findall(r"^ +\* (.*?)\.?:?$", output, re.MULTILINE))
+    assert lints == {"Specify a conda environment or container for each rule"}
+
+
+@pytest.mark.parametrize("target", ["judge", "report"])
+def test_without_hooks_a_rejection_does_not_exit_0(call, tmp_path, target):
+    words = ("simulate=hgx-h100-faulty", "stages=bandwidth", "gpus=3", "run=r")
+    assert call("snakemake", target, "--no-hooks", "--config", *words)[0] == 1
+    assert verify(tmp_path / "reports/runs/r").intact
+
+
+def test_braces_in_a_path_are_no_wildcards(call, tmp_path):
+    assert (
+        call("snakemake", "--config", "simulate=h100", "stages=query", "results=a {b}", "run=r")[0]
+        == 0
+    )
+    assert verify(tmp_path / "a {b}/r").intact
+
+
+def test_another_rule_takes_the_verdict_and_a_second_call_has_nothing_to_do(call, tmp_path):
+    assert as_module(call, tmp_path, "copy", "acceptance_all")[0] == 0
+    folder = tmp_path / "reports/runs/mine"
+    assert json.loads((tmp_path / "copy.json").read_text())["verdict"] == "accept"
+    status, output = as_module(call, tmp_path, "copy", "acceptance_all")
+    assert status == 0 and "Nothing to be done" in output
+    assert as_module(call, tmp_path, "copy", "--forceall")[0] == 0
+    as_module(call, tmp_path, "copy", "--delete-all-output")
+    assert verify(folder).intact
+    status, output = as_module(call, tmp_path, "copy", stages=["memory"])
+    assert status == 2 and "other settings" in output
+
+
+def test_a_rejection_fails_a_second_call_too(call, tmp_path):
+    limits = [{"metric": "memory.read", "fail_below": "3340 GB/s"}]
+    for _ in range(2):
+        assert as_module(call, tmp_path, "acceptance_all", limits=limits)[0] == 1
+    assert verify(tmp_path / "reports/runs/mine").intact
