@@ -17,7 +17,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from card import detection, speed, tools, verdicts
+from card import detection, speed, stages, tools, verdicts
 from card.bench import Bench, NotMeasured
 from card.table import Row, markdown
 from gpuaccept.archive.files import write_atomic
@@ -29,7 +29,7 @@ _PARTS: tuple[Part, ...] = (
     *(speed.quick, speed.standard, speed.ceilings, speed.burn, speed.memtest, speed.babelstream),
     *(tools.occupancy, tools.sanitizer, verdicts.busy, speed.pytorch, speed.repeats),
     *(verdicts.limit, verdicts.order, verdicts.compare, verdicts.stored),
-    *(detection.corruption, detection.soak),
+    *(detection.corruption, detection.soak, stages.site, stages.workers, stages.pairs),
 )
 PARTS = {part.__name__: part for part in _PARTS}
 

@@ -67,6 +67,9 @@ def standard(bench: Bench) -> Iterator[Row]:
     """The standard level's time and verdict, and its burn."""
     run = ours.level(bench, "standard")
     yield from _whole_command(run, 110)
+    planned, taken = run.verdict.scope.planned_s or 0, run.output.seconds
+    text = f"{planned:g} s, {planned / taken - 1:+.1%}"
+    yield Row("scope.planned_s", "within 15%", text, "", abs(planned / taken - 1) <= 0.15, planned)
     yield _of_ceiling(run, "burn.power", 0.98)
     cost = run.value("burn.check_cost")
     yield Row("burn.check_cost", "5% or less", f"{cost:.1f}%", "", cost <= 5, cost)

@@ -25,6 +25,7 @@ class Workflow(Protocol):
     is_main_process: bool
     modifier: Any
     config_settings: Any
+    dag_settings: Any
     output_settings: Any
     overwrite_configfiles: list[Path]
     execution_settings: Any
@@ -131,6 +132,11 @@ def limit_resource(workflow: Workflow, name: str, most: int) -> None:
 
 def runs_hooks(workflow: Workflow) -> bool:
     return not (workflow.execution_settings and workflow.execution_settings.no_hooks)
+
+
+def ignore_changed_rules(workflow: Workflow) -> None:
+    """Take no output for stale because its rule or its list of inputs has changed."""
+    workflow.dag_settings.rerun_triggers = frozenset()
 
 
 def executor(workflow: Workflow) -> str | None:

@@ -83,8 +83,15 @@ class Graph:
 
     def _inputs(self, names: Inputs) -> Inputs:
         """Nothing in a run is made twice, so a file's age means nothing."""
-        protected = self.run.exists and not self.call.describes
-        return lambda wildcards: adapter.ageless([_NO_SUCH_FILE] if protected else names(wildcards))
+
+        def inputs(wildcards: Any) -> list[str]:
+            if self.run.exists and (self.is_module or not self.call.describes):
+                return [_NO_SUCH_FILE]
+            if self.run.exists:
+                adapter.ignore_changed_rules(self.workflow)
+            return adapter.ageless(names(wildcards))
+
+        return inputs
 
     def _done(self, count: int) -> str:
         """The file that exists once so many stages have run."""
