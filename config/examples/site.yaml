@@ -1,5 +1,5 @@
 # A site's settings: snakemake --cores 1 --configfile config/examples/site.yaml
-# Any key of config/config.yaml may be given. Paths may start beside this file.
+# Any key of docs/configuration.md may be given. Paths may start beside this file.
 level: burn-in
 burn: 2h
 operator: ops

@@ -121,7 +121,7 @@ class Slot(StrictInput):
 
 class Hardware(StrictInput):
     host: Annotated[Host, _strictly(Host, _HOST_DEFAULTS)]
-    gpus: list[Slot] = Field(min_length=1, max_length=16)  # in nvidia-smi's order
+    gpus: list[Slot] = Field(min_length=1, max_length=32)  # in nvidia-smi's order
     hidden: list[Address] = []  # further cards of the first one's kind, kept from us
     lacks: list[Reading] = []
     fabric: Literal["nvswitch"] | None = None
