@@ -2,6 +2,8 @@
 
 import ast
 import re
+from collections import defaultdict
+from graphlib import TopologicalSorter
 
 import pytest
 
@@ -13,6 +15,7 @@ from gpuaccept.model.verdict import Verdict
 from simulations import simulated
 
 SOURCES = sorted(PACKAGE.rglob("*.py"))
+TYPES_ONLY = {"gpuaccept.model.record": {"gpuaccept.model.stages"}}
 
 
 def nodes(kind):
@@ -49,3 +52,16 @@ def test_an_early_verdict_gains_the_fields_that_a_new_one_has(machine):
 
 def test_the_plan_for_eight_gpus_leaves_room_for_more_stages():
     assert judge(simulated("hgx-h100")).scope.planned_s <= 180
+
+
+def test_no_import_is_circular_not_even_within_a_function():
+    def module(path):
+        return ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
+
+    known, needs = set(map(module, SOURCES)), defaultdict(set)
+    for path, node in nodes(ast.ImportFrom):
+        named = {node.module, *(f"{node.module}.{each.name}" for each in node.names)}
+        needs[module(path)] |= named & known
+    for name, needed in needs.items():
+        needed -= TYPES_ONLY.get(name, set())
+    assert list(TopologicalSorter(needs).static_order())

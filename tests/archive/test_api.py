@@ -75,3 +75,10 @@ def test_a_run_is_sealed_even_if_its_report_fails(make_run, monkeypatch, broken)
     assert api.verify(folder).intact and "could not be drawn" in page
     assert ("Every check" in page) == (broken == "a section")
     assert "ZeroDivisionError" in (folder / "logs/report.errors.log").read_text()
+
+
+def test_a_site_stage_of_a_later_kind_is_unknown_and_not_refused(make_run):
+    stages = {"mine": {"command": ["true"]}}
+    folder = make_run(simulate="h100", stages="mine", site_stages=stages)
+    verdict = api.judge(later(folder, site_stages={"mine": {"command": ["true"], "per": "numa"}}))
+    assert [each.cause for each in verdict.findings] == ["unknown_stage"]

@@ -22,7 +22,9 @@ from gpuaccept.model.user_config import gather
 from gpuaccept.pipeline.finish import finish_run
 from gpuaccept.pipeline.finished.exporting import export_run
 from gpuaccept.pipeline.finished.learning import learn_baseline
+from gpuaccept.pipeline.fleet.jobs import hosts_to_measure
 from gpuaccept.pipeline.fleet.merging import merge_runs
+from gpuaccept.pipeline.plan import make_plan
 from gpuaccept.pipeline.simulation import simulate
 from gpuaccept.stages import programs
 from judge.runs import check, told
@@ -82,6 +84,7 @@ def test_what_goes_wrong_never_passes(given, cause, status):
         ('{"a": {"b": [0, true]}}', None),
         ('{"a": {"b": [0, NaN]}}', None),
         ('{"a": 1}', None),
+        ('{"a": {"b": [0, 1]}}\n{"a": {"b": [0, nan]}}', None),
     ],
 )
 def test_figures_from_json(output, value):
@@ -329,3 +332,47 @@ def test_attached_files_are_sealed_and_passed_on(make_run, tmp_path):
     assert verify(second).changed == ["attachments/rack.jpg"]
     with pytest.raises(UsageError, match="attach: no readable file"):
         make_run(simulate="h100", attach="absent.jpg")
+
+
+def test_one_stream_does_not_cut_into_a_line_of_the_other():
+    script = "printf 'WR 1 1'; sleep 0.1; echo warning >&2; sleep 0.1; printf 200"
+    assert check(verdict_of(site(script)), "hpl.rmax").value == 1200
+
+
+def test_evidence_proves_only_the_command_that_gave_it(make_run):
+    first = make_run(simulate="h100", limits=LIMIT, **printing("4e4"))
+    with pytest.raises(UsageError, match="another command or other patterns"):
+        api.judge(first, **printing("4e4", forbid="PASSED"))
+    slow = make_run(resume=first.name, **printing("1e4"))
+    again = make_run(resume=slow.name, **printing("4e4"))
+    assert [check(load_verdict(each), "hpl.rmax").value for each in (slow, again)] == [1e4, 1e4]
+
+
+def test_a_fleet_measures_a_changed_command_again(make_run, tmp_path):
+    fleet = merge_runs([str(make_run(simulate="h100", **printing(1)))], {"results": str(tmp_path)})
+    finish_run(fleet)
+    plans = (make_plan({"resume": str(fleet)} | given) for given in ({}, printing(1), printing(2)))
+    assert list(map(hosts_to_measure, plans)) == [[], [], ["h100"]]
+
+
+def test_a_run_resumes_once_its_driver_is_mended(make_run, write_yaml):
+    machine = write_yaml("m.yaml", {"base": "h100", "faults": [{"kind": "driver_mismatch"}]})
+    first = make_run(simulate=machine, **printing(1))
+    write_yaml("m.yaml", {"base": "h100"})
+    assert load_verdict(make_run(resume=first.name, **printing(1))).verdict == "accept"
+
+
+def test_a_redacted_run_names_no_path_or_host_and_still_opens(make_run, tmp_path):
+    metrics = {"fs.rate": {"pattern": r"^/scratch/secret:\s+(\S+)", "unit": "items /sec"}}
+    (tmp_path / "run.json").write_text("not a run")
+    folder = make_run(
+        simulate="h100",
+        host="node77",
+        attach=str(tmp_path / "run.json"),
+        limits=[{"metric": "fs.rate", "fail_below": "9 items /sec"}],
+        **site("echo /scratch/secret: 5", metrics, title="On node77"),
+    )
+    redacted = api.open_run(export_run(folder, "zip", tmp_path / "r.zip", redact=True))
+    texts = [path.read_text() for path in redacted.folder.rglob("*") if path.is_file()]
+    assert not any("secret" in text or "node77" in text for text in texts)
+    assert api.judge(redacted).verdict == "reject"

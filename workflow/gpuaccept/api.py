@@ -3,6 +3,7 @@
 Bad input raises `UsageError`, whose text says what to mend.
 """
 
+import json
 import os
 import tempfile
 from dataclasses import dataclass, replace
@@ -150,9 +151,7 @@ def judge(
     from gpuaccept.pipeline.plan import make_plan
     from gpuaccept.pipeline.start import start_run
 
-    given = {
-        key: os.fspath(it) if isinstance(it, os.PathLike) else it for key, it in settings.items()
-    }
+    given = json.loads(json.dumps(settings, default=os.fspath))
     given |= {"evidence": str(_folder(run, results)), "results": str(_results(results))}
     plan = make_plan(anchor(given, [Path.cwd()]))
     with tempfile.TemporaryDirectory(prefix="gpuaccept-") as scratch:

@@ -1,6 +1,7 @@
 """Reads a run's settings and catalogue, which a later version may have written."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from gpuaccept.model.errors import UsageError
 from gpuaccept.model.metrics import STAGES
 from gpuaccept.model.record import Reading
 from gpuaccept.model.settings import Settings, read_settings, with_default_levels
+from gpuaccept.model.site_stages import SiteStage
 from gpuaccept.model.stages import StageSpec, unknown_stage
 
 
@@ -23,8 +25,21 @@ def load_settings(folder: Path) -> tuple[Settings, list[str]]:
     named = (*_at(data, "stages"), *_at(data, "levels", str(data.get("level")), "stages"))
     others = {name: unknown_stage(name) for name in named if isinstance(name, str)}
     others |= {spec.name: spec for spec in _declared(folder)}
+    sites = _at(data, "site_stages")
+    data["site_stages"] = (
+        {name: sites[name] for name in sites if _is_readable(name, sites[name])}
+        if isinstance(sites, dict)
+        else {}
+    )
     settings = read_settings(with_default_levels(data), str(path), reading, others.values())
     return settings, sorted(set(reading.ignored))
+
+
+def _is_readable(name: str, stage: Any) -> bool:
+    """One that is not is known only from the run's catalogue."""
+    with suppress(UsageError):
+        return bool(validate(SiteStage, stage, name, Reading(is_stored=True)))
+    return False
 
 
 def named_metrics(data: Any) -> set[str]:

@@ -46,3 +46,13 @@ def less_effort(spec: StageSpec, ran: Settings, wanted: Settings) -> str | None:
     if spec.effort.is_time:
         return f"a {spec.name} of {show_duration(done)}, not {show_duration(asked)}"
     return f"{done:g} of {asked:g} {spec.effort.setting.replace('_', ' ')}"
+
+
+def redefined_stages(ran: Settings, wanted: Settings) -> list[str]:
+    """The site's stages that are now given with another command, or other things to read."""
+    return [
+        name
+        for name, stage in wanted.site_stages.items()
+        if stage and not stage.from_stored_run and (earlier := ran.site_stages.get(name))
+        if earlier.terms != stage.terms
+    ]

@@ -99,6 +99,12 @@ class SiteStage(StrictInput):
             raise ValueError("together: this goes with 'per: gpu'")
         return self
 
+    @property
+    def terms(self) -> object:
+        """What is run, and what is read from it: evidence proves these and no others."""
+        read = {name: (m.pattern, m.path, m.take, m.unit) for name, m in self.metrics.items()}
+        return self.command, self.per, self.together, self.expect, self.forbid, read
+
     def spec(self, name: str) -> StageSpec:
         title, per_gpu = self.title or name, self.per == "gpu"
         term = "each_gpu" if per_gpu and not self.together else "start"
@@ -121,11 +127,10 @@ class SiteStage(StrictInput):
 
 
 def _metric(name: str, metric: SiteMetric, stage_title: str) -> dict[str, Any]:
-    how = f"the {metric.take} match of {metric.pattern}" if metric.pattern else metric.path
     return {
         "title": metric.title or name,
         "unit": metric.unit,
-        "method": f"From the output of the site's stage {stage_title}: {how}",
+        "method": f"Read from the output of the site's stage {stage_title}",
         "kind": "headline" if metric.compare else "figure",
         "higher_is_better": metric.better == "higher",
         "any_value": True,

@@ -11,6 +11,7 @@ from gpuaccept.archive import layout
 from gpuaccept.archive.folder import find_run, load_run
 from gpuaccept.archive.seal import check_signing_key
 from gpuaccept.model.documents import decode, read_bytes, read_form
+from gpuaccept.model.effort import redefined_stages
 from gpuaccept.model.errors import UsageError
 from gpuaccept.model.hostnames import expand_hosts, fold_hosts, machine_files
 from gpuaccept.model.limits import Baseline
@@ -109,6 +110,11 @@ def _check_continuity(settings: Settings, stored: Run) -> None:
     name, origin = stored.info.name, stored.info.origin
     if bool(settings.simulate) != bool(stored.settings.simulate):
         raise UsageError(f"simulate: run {name} is {origin}, and a run made from it stays so")
+    if settings.evidence and (changed := redefined_stages(stored.settings, settings)):
+        raise UsageError(
+            f"site_stages: run {name} measured {changed[0]} with another command or other "
+            "patterns. Judge it without that stage's config, or measure the new one with `resume`"
+        )
     if settings.resume and origin == "imported":
         raise UsageError(f"resume: run {name} was imported from logs, so it cannot be resumed")
 

@@ -5,8 +5,10 @@ from gpuaccept.judge.checks.agreement import check_agreement
 from gpuaccept.judge.checks.burn import check_burn
 from gpuaccept.judge.checks.clocks import check_clocks
 from gpuaccept.judge.checks.links import check_links
+from gpuaccept.judge.checks.siblings import check_siblings
+from gpuaccept.judge.checks.speed import check_figures
 from gpuaccept.judge.rules import rules
-from gpuaccept.model.effort import less_effort
+from gpuaccept.model.effort import less_effort, redefined_stages
 from gpuaccept.model.errors import UsageError
 from gpuaccept.model.evidence import Evidence
 from gpuaccept.model.health import Counters
@@ -14,7 +16,6 @@ from gpuaccept.model.inventory import Host, Problem
 from gpuaccept.model.metrics import INVENTORY
 from gpuaccept.model.run import Run
 from gpuaccept.model.settings import Settings
-from gpuaccept.model.site_stages import SiteStage
 from gpuaccept.stages.jobs import IN_PROGRESS, UNFINISHED, conclude, ready_cards
 
 _FINAL = ("died", "too_hot", "gpu_lost", "ecc_error", "nvlink_errors", "command_rejects")
@@ -28,6 +29,13 @@ def kept_evidence(earlier: Run, now: Host | None, settings: Settings) -> list[Ev
     if not measured:
         return []
     name = earlier.info.name
+    faulted = _faulted(earlier)
+    if not any(each.health or each.gpu is not None for each in measured) and now:
+        # No GPU was reached, so the driver may have been mended since.
+        kept = [e for e in measured if (e.stage, e.gpu) in faulted or _shows_damage(e)]
+        for evidence in kept:
+            evidence.move_to(now.name)
+        return kept
     if then is None:
         raise UsageError(f"resume: run {name} has lost its inventory. Start a new run")
     if change := _change(then, now):
@@ -36,7 +44,6 @@ def kept_evidence(earlier: Run, now: Host | None, settings: Settings) -> list[Ev
             f"stands with evidence={name}"
         )
     assert now
-    faulted = _faulted(earlier)
     kept = []
     for evidence in measured:
         evidence.move_to(now.name)
@@ -64,7 +71,14 @@ def _faulted(run: Run) -> set[tuple[str | None, int | None]]:
     # That cards disagreed shows only while all of them keep their evidence.
     disputed = {check.stage for check in check_agreement(case) if check.status == "fail"}
     checks = (*check_links(case), *check_clocks(case), *check_burn(case))
+    faulted: set[tuple[str | None, int | None]]
     faulted = {(c.stage, gpu) for c in checks if c.status == "fail" for gpu in c.gpus}
+    # Another command must not replace the figure that failed.
+    missed = (c for c in (*check_figures(case), *check_siblings(case)) if c.status == "fail")
+    sites = run.settings.site_stages
+    faulted |= {
+        (c.stage, next(iter(c.gpus), None)) for c in missed if c.stage in sites or c.subjects
+    }
     return {*faulted, *((each.stage, each.gpu) for each in run.evidence if each.stage in disputed)}
 
 
@@ -89,22 +103,14 @@ def _death(burn: Evidence) -> Problem:
 
 
 def _is_done(evidence: Evidence, earlier: Settings, settings: Settings) -> bool:
-    spec, site = settings.catalogue.spec(evidence.stage), settings.site_stages.get(evidence.stage)
+    spec = settings.catalogue.spec(evidence.stage)
     asks_more = (
         less_effort(spec, earlier, settings)
         or (spec.seeded and settings.seed != earlier.seed)
-        or (
-            site and not site.from_stored_run and _differs(site, earlier.site_stages.get(spec.name))
-        )
+        or spec.name in redefined_stages(earlier, settings)
     )
     disturbed = any(health.busy for health in evidence.health.values())
     return evidence.outcome != "failed" and not (disturbed or asks_more)
-
-
-def _differs(given: SiteStage, earlier: SiteStage | None) -> bool:
-    """In what is run, or in what is read from it."""
-    aside = {"title", "question", "timeout", "takes", "directory", "from_stored_run"}
-    return earlier is None or given.model_dump(exclude=aside) != earlier.model_dump(exclude=aside)
 
 
 def _shows_damage(evidence: Evidence) -> bool:

@@ -20,6 +20,7 @@ from gpuaccept.stages.programs import MOST_READ, Ending, run_program
 from gpuaccept.stages.session import Facts, Session
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_DOCUMENT = re.compile(r"^(\{|\[ *$|\[ *\{)", re.MULTILINE)
 _TAKE: dict[str, Callable[[list[float]], float]] = {
     "last": lambda values: values[-1],
     "first": lambda values: values[0],
@@ -110,16 +111,16 @@ def _number(printed: object) -> float:
 
 
 def _last_json(text: str) -> object:
-    """Of the documents that begin a line. Programs often print other lines around theirs."""
-    found, end = [], 0
-    for start in (match.end() - 1 for match in re.finditer(r"^[ \t]*[{\[]", text, re.MULTILINE)):
-        with suppress(ValueError, RecursionError):
-            if start >= end:
-                document, end = json.JSONDecoder().raw_decode(text, start)
-                found += [] if text[end : end + 80].partition("\n")[0].strip() else [document]
-    if not found:
+    """The whole output or, since programs often print other lines too, its last document."""
+    with suppress(ValueError):
+        return json.loads(text)
+    starts = [found.start() for found in _DOCUMENT.finditer(text)]
+    if not starts:
         raise ValueError("the standard output holds no JSON")
-    return found[-1]
+    try:
+        return json.JSONDecoder().raw_decode(text, starts[-1])[0]
+    except ValueError as error:
+        raise ValueError(f"the last JSON in the standard output is damaged: {error}") from None
 
 
 def _at(data: object, path: str) -> object:

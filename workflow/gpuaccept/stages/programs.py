@@ -28,15 +28,17 @@ class Ending(NamedTuple):
 
 @dataclass
 class _Output:
-    """What a program has printed. The start is logged as it comes."""
+    """What a program has printed, both streams joined by whole lines, logged as it comes."""
 
     streams: list[int]
     both: bytearray = field(default_factory=bytearray)
     standard: bytearray = field(default_factory=bytearray)
+    size: int = 0
     _logged: int = 0
 
     def __post_init__(self) -> None:
         self._first = self.streams[0]
+        self._unfinished = {stream: bytearray() for stream in self.streams}
 
     def read(self, seconds: float) -> bool:
         """Returns whether anything came within that time."""
@@ -44,8 +46,13 @@ class _Output:
         for stream in ready:
             if not (data := os.read(stream, MIB)):
                 self.streams.remove(stream)
-            self.both += data
+            self.size += len(data)
             self.standard += data if stream == self._first else b""
+            lines, end, rest = data.rpartition(b"\n")
+            if end:
+                self.both += self._unfinished[stream] + lines + end
+                self._unfinished[stream].clear()
+            self._unfinished[stream] += rest
         self._log(self.both.rfind(b"\n", self._logged, KEPT_AT_EACH_END) + 1)
         return bool(ready)
 
@@ -54,7 +61,8 @@ class _Output:
             print(self.both[self._logged : end].decode(errors="replace"), end="", flush=True)
             self._logged = end
 
-    def log_the_rest(self) -> None:
+    def finish(self) -> None:
+        self.both += b"".join(line + b"\n" for line in self._unfinished.values() if line)
         self._log(min(len(self.both), KEPT_AT_EACH_END))
         if (gap := len(self.both) - KEPT_AT_EACH_END - self._logged) > 0:
             print(f"\n[{show_bytes(gap)} of output are left out here]")
@@ -100,7 +108,7 @@ def run_program(
         deadline = time.monotonic() + seconds
         while process.poll() is None and not stopped_for:
             output.read(0.05)
-            late, full = time.monotonic() >= deadline, len(output.both) > MOST_READ
+            late, full = time.monotonic() >= deadline, output.size > MOST_READ
             stopped_for = "time" if late else "size" if full else None
         if stopped_for:
             os.killpg(group, signal.SIGTERM)
@@ -109,8 +117,8 @@ def run_program(
             with suppress(ProcessLookupError):  # it may have made a group of its own
                 os.killpg(process.pid, signal.SIGKILL)
     with process.stdout, process.stderr:
-        while len(output.both) <= MOST_READ and output.read(0):
+        while output.size <= MOST_READ and output.read(0):
             pass
-    output.log_the_rest()
-    stopped_for = stopped_for or ("size" if len(output.both) > MOST_READ else None)
+    output.finish()
+    stopped_for = stopped_for or ("size" if output.size > MOST_READ else None)
     return Ending(process.poll() or 0, stopped_for, _text(output.both), _text(output.standard))

@@ -78,6 +78,9 @@ def _lack(run: Member, earlier: Member, failed: Check) -> str | None:
         return f"has no {spec.name} stage"
     if spec and (gap := less_effort(spec, settings, before)):
         return f"has {gap}"
+    then, now = (each.site_stages.get(failed.stage or "") for each in (before, settings))
+    if then and now and (then.expect, then.forbid) != (now.expect, now.forbid):
+        return f"looks for other words in the output of {failed.stage}"
     sources = {
         "config": ("limits", settings.limits),
         "order": ("order", criteria.order),

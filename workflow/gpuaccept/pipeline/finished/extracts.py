@@ -93,11 +93,16 @@ def _is_headline(check: Check, run: Run) -> bool:
 
 def _outlines(folder: Path) -> list[Run]:
     """Every run within `folder`, with just the evidence that names hosts and cards."""
-    runs = [path.parent for path in sorted(folder.rglob(layout.INFO), key=lambda p: len(p.parts))]
+    found = sorted(folder.rglob(layout.INFO), key=lambda path: len(path.parts))
+    runs = [path.parent for path in found if not _is_attached(path)]
     return [
         load_run(run, with_evidence=not layout.host_runs(run), stages=(INVENTORY, QUERY))
         for run in runs
     ]
+
+
+def _is_attached(path: Path) -> bool:
+    return path.parent.name == layout.ATTACHMENTS and layout.is_run(path.parent.parent)
 
 
 def _add_passes(fleet: Verdict, hosts: Iterable[Path], wanted: Callable[[Check], bool]) -> None:

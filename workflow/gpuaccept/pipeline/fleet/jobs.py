@@ -16,6 +16,7 @@ from gpuaccept.archive.folder import list_runs, load_run, load_verdict
 from gpuaccept.archive.seal import is_sealed, verify
 from gpuaccept.judge.fleet.attendance import expected_hosts, shortfall
 from gpuaccept.model.bundle import PACKAGE
+from gpuaccept.model.effort import redefined_stages
 from gpuaccept.model.errors import EXIT_STATUS, EXIT_USAGE, UsageError
 from gpuaccept.model.fleet import Roster
 from gpuaccept.model.hostnames import absent_hosts, expand_hosts, in_natural_order, machine_files
@@ -66,7 +67,11 @@ def _is_done(run: Path, plan: Plan) -> bool:
     with suppress(UsageError):
         ran = load_run(run, with_evidence=False).settings
         finished = verify(run).intact and load_verdict(run).verdict != "incomplete"
-        return finished and not shortfall(ran, plan.settings)
+        return (
+            finished
+            and not shortfall(ran, plan.settings)
+            and not redefined_stages(ran, plan.settings)
+        )
     return False
 
 

@@ -34,8 +34,10 @@ _HOST_RANGE = re.compile(r"(?<![\w.-])[\w.-]+\[[\d,-]+\](?:[\w.-]*\w)?")
 _VOCABULARY = re.compile(
     "against|topic|cause|check|code|id|kind|levels?|metric|model|origin|outcome|phase|points_to|reasons|relation"
     "|(fail_|warn_)?source|stages?|state|(waived_)?status|supports_return|test|unit|verdict"
+    "|(fail|warn)_(below|above)|per|take|better|holds|reach|scope|subject|module"
 )
 _SERIALS = ("serial", "serials")
+_PATTERNS = ("pattern", "expect", "forbid")
 _PEOPLE = ("operator", "who")
 _SLURM = ("account", "partition", "reservation")
 
@@ -106,7 +108,9 @@ class Redactor:
         return _UUID.sub(self._id, text)
 
     def _field(self, key: str, text: str) -> str:
-        if _WHOLE_PATH.fullmatch(text):
+        if key in _PATTERNS:  # what is left must still be a regular expression with one group
+            return text if self.text(text) == text and "/" not in text else f"({REDACTED}pattern)"
+        if _WHOLE_PATH.fullmatch(text) and key != "unit":
             return PATH
         if not text or _VOCABULARY.fullmatch(key):
             return text

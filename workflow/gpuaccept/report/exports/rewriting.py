@@ -27,6 +27,8 @@ def rewritten(data: T, rewrite: Rewrite, key: str = "") -> T:
         }
     elif isinstance(data, BaseModel):
         result = data.model_copy(update={name: rewritten(v, rewrite, name) for name, v in data})
+        for name, value in (data.__pydantic_private__ or {}).items():
+            setattr(result, name, rewritten(value, rewrite, name))
     elif is_dataclass(data) and not isinstance(data, type):
         parts = {part.name: getattr(data, part.name) for part in fields(data)}
         result = replace(data, **{name: rewritten(v, rewrite, name) for name, v in parts.items()})
