@@ -2,12 +2,16 @@
 
 import json
 import re
+import subprocess
+from pathlib import Path
 
 import pytest
 
+from gpuaccept.archive import layout
 from gpuaccept.archive.folder import load_verdict
 from gpuaccept.archive.seal import verify
 from gpuaccept.model.bundle import ROOT
+from gpuaccept.pipeline.measure import draft_stage
 
 PAIR = "simulate=rtx4090-pair"
 PARENT = """
@@ -100,3 +104,41 @@ def test_a_rejection_fails_a_second_call_too(call, tmp_path):
     for _ in range(2):
         assert as_module(call, tmp_path, "acceptance_all", limits=limits)[0] == 1
     assert verify(tmp_path / "reports/runs/mine").intact
+
+
+def test_a_parent_s_python_rule_reads_the_one_run_that_was_made(call, tmp_path):
+    (tmp_path / "Snakefile").write_text(f"""
+module acceptance:
+    snakefile: {str(ROOT / "Snakefile")!r}
+    config: {{"simulate": "h100", "stages": ["query"]}}
+
+use rule * from acceptance as acceptance_*
+
+rule copy:
+    input: rules.acceptance_verdict.output.verdict
+    output: "copy.json"
+    run:
+        Path(output[0]).write_text(Path(input[0]).read_text())
+""")
+    status, output = call("snakemake", "--snakefile", "Snakefile", "copy")
+    assert status == 0, output
+    [made] = (tmp_path / "reports/runs").glob("*/verdict.json")
+    assert (tmp_path / "copy.json").read_text() == made.read_text()
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_a_summary_that_cannot_be_printed_costs_neither_verdict_nor_seal(call, tmp_path):
+    words = ("simulate=hgx-h100-faulty", "stages=bandwidth", "run=full")
+    with Path("/dev/full").open("w") as full:
+        status, _ = call("snakemake", "--config", *words, stdout=full, stderr=subprocess.DEVNULL)
+    folder = tmp_path / "reports/runs/full"
+    assert (status, load_verdict(folder).verdict, verify(folder).intact) == (3, "reject", True)
+
+
+def test_a_stage_that_is_tried_again_keeps_its_first_records(make_run):
+    folder = make_run(simulate="h100", stages="bandwidth", until="query")
+    draft_stage(folder, "bandwidth", lambda: None)
+    [draft] = (folder / layout.DRAFTS).glob("evidence/*/gpu0/bandwidth.json")
+    first = draft.read_bytes(), draft.stat().st_mtime_ns
+    draft_stage(folder, "bandwidth", lambda: None)
+    assert (draft.read_bytes(), draft.stat().st_mtime_ns) == first

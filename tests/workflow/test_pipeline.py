@@ -180,6 +180,19 @@ def test_a_burn_that_the_machine_did_not_survive_stays_an_error(make_run, reboot
     assert causes(make_run(resume=second.name)) == ({"died"} if rebooted else set())
 
 
+def test_a_power_cut_while_gpus_work_together_stays_an_error(make_run):
+    first = make_run(simulate="rtx4090-pair", stages="compute", until="query")
+    survey = read_record(Evidence, next(first.glob("evidence/*/inventory.json")))
+    survey.inventory.boot_id += "-before the power cut"
+    write_record(first / survey.path, survey)
+    for gpu in (0, 1):
+        cut = Evidence(stage="compute", host=survey.host, gpu=gpu, outcome="failed")
+        cut.notes, cut.alongside = {IN_PROGRESS: True}, [1 - gpu]
+        write_record(first / cut.path, cut)
+    second = make_run(resume=first.name)
+    assert load_verdict(second).verdict == "incomplete" and "died" in causes(second)
+
+
 def test_gpus_are_chosen_by_index_uuid_or_address(make_run):
     whole = load_run(make_run(simulate="a100-pcie", stages="query"))
     [cards] = [each.inventory.cards for each in whole.evidence if each.inventory]

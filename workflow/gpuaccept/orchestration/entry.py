@@ -1,5 +1,6 @@
 """The Snakefile's way in. It is read for a dry run too, so nothing is written."""
 
+import hashlib
 import os
 import secrets
 import sys
@@ -61,10 +62,16 @@ def _stages_among(targets: Any, request: Request) -> list[str]:
 
 def _invocation(workflow: adapter.Workflow, request: Request, call: adapter.Call) -> Invocation:
     notes = JobNotes(f".snakemake/gpuaccept/{secrets.token_hex(6)}")
+    # A parent's `run:` rule reads the Snakefile again, and must find the run under the same name.
+    variable = f"GPUACCEPT_RUN_{hashlib.sha256(repr(request).encode()).hexdigest()[:16]}"
+    if not adapter.is_main_process(workflow):
+        request.name = os.environ.get(variable)
     if made := _made_already(workflow, request, call):
         return Invocation(request, made, notes, exists=True)
     plan = request.plan()
     request.name = plan.name
+    if adapter.is_module(workflow):
+        os.environ[variable] = plan.name
     if plan.is_fleet:
         from gpuaccept.orchestration.fleet import invoke_fleet
 
@@ -78,8 +85,9 @@ def _made_already(workflow: adapter.Workflow, request: Request, call: adapter.Ca
     """The run that Snakemake is to describe, or that a module has made in an earlier call."""
     given = request.given()
     where = where_runs_are(given)
-    folder = Path(where.results).absolute() / (where.run or "")
-    if not where.run:
+    name = where.run or request.name
+    folder = Path(where.results).absolute() / (name or "")
+    if not name:
         runs = list_runs(folder) if call.describes_the_past else []
         return stored_plan(max(runs, key=lambda run: run.stat().st_mtime)) if runs else None
     if not layout.is_run(folder):

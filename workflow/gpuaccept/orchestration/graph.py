@@ -81,11 +81,19 @@ class Graph:
     def done(self, stage: str) -> str:
         return self.path(f"{layout.DRAFTS}/{stage}.done")
 
+    @property
+    def _is_in_a_parent_s_job(self) -> bool:
+        """Only the main process measures: a second run would hide the first one's verdict."""
+        is_job = not adapter.is_main_process(self.workflow)
+        return is_job and self.is_module and not self.run.plan.is_fleet
+
     def _inputs(self, names: Inputs) -> Inputs:
         """Nothing in a run is made twice, so a file's age means nothing."""
 
         def inputs(wildcards: Any) -> list[str]:
             if self.run.exists and (self.is_module or not self.call.describes):
+                return [_NO_SUCH_FILE]
+            if self._is_in_a_parent_s_job:
                 return [_NO_SUCH_FILE]
             if self.run.exists:
                 adapter.ignore_changed_rules(self.workflow)

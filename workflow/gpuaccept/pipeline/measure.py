@@ -32,8 +32,12 @@ def evidence_to_come(settings: Settings, host: Host | None, stages: Sequence[str
 
 
 def _to_do(folder: Path, rounds: list[list[Job]]) -> list[list[Job]]:
-    """Less the jobs whose evidence a resumed run has kept."""
-    left = ([job for job in jobs if not (folder / job.evidence_path).exists()] for jobs in rounds)
+    """Less the jobs that have evidence: kept by a resumed run, or left before Snakemake's retry."""
+
+    def has_evidence(job: Job) -> bool:
+        return any((at / job.evidence_path).exists() for at in (folder, folder / layout.DRAFTS))
+
+    left = ([job for job in jobs if not has_evidence(job)] for jobs in rounds)
     return [as_round(jobs) for jobs in left if jobs]
 
 

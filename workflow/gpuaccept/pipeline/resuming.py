@@ -48,11 +48,8 @@ def kept_evidence(earlier: Run, now: Host | None, settings: Settings) -> list[Ev
     for evidence in measured:
         evidence.move_to(now.name)
         rebooted = now.boot_id is None or now.boot_id != then.boot_id
-        if (
-            settings.catalogue.spec(evidence.stage).full_load
-            and IN_PROGRESS in evidence.notes
-            and rebooted
-        ):
+        under_load = settings.catalogue.spec(evidence.stage).full_load or evidence.alongside
+        if under_load and IN_PROGRESS in evidence.notes and rebooted:
             conclude(evidence, _death(evidence))
         elif IN_PROGRESS in evidence.notes:
             conclude(evidence, UNFINISHED)
@@ -96,9 +93,9 @@ def _change(then: Host, now: Host | None) -> str | None:
     return f"the GPUs under test have changed (GPU {', '.join(changed)})" if changed else None
 
 
-def _death(burn: Evidence) -> Problem:
-    samples = [sample for health in burn.health.values() for sample in health.samples]
-    when = f", {samples[-1].t:.0f} s into the burn" if samples else ""
+def _death(evidence: Evidence) -> Problem:
+    samples = [sample for health in evidence.health.values() for sample in health.samples]
+    when = f", {samples[-1].t:.0f} s into the {evidence.stage} stage" if samples else ""
     return Problem(code="died", message=f"the machine died under load{when}")
 
 

@@ -37,7 +37,8 @@ def print_summary(verdict: Verdict, report: Path) -> None:
     console = Console(soft_wrap=True, highlight=False)
     # In a file or a pipe each fact keeps to one line, so that grep finds it whole.
     width = console.width if console.is_terminal else None
-    with suppress(SystemExit):  # Rich's answer to a closed pipe, which would cost the exit status
+    # A full disk or a lost terminal must not cost the exit status. Rich exits on a closed pipe.
+    with suppress(OSError, SystemExit):
         for line in _summary(verdict, report, width):
             line.plain = line.plain.encode(console.encoding, "replace").decode(console.encoding)
             console.print(line)
