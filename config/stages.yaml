@@ -17,7 +17,7 @@ p2p:
   holds: path
   reach: all
   least_gpus: 2
-  seconds: {start: 2, each_gpu: 1, each_pair: 0.3}
+  seconds: {start: 2, each_gpu: 1, each_pair: 0.32}
   sample_every_s: 0.25
   metrics:
     p2p.bandwidth:
@@ -51,7 +51,7 @@ bandwidth:
   question: Do the link to the host and the card's memory run at full speed?
   module: gpuaccept.stages.bandwidth
   holds: path
-  seconds: {start: 3, each_gpu: 2.5}
+  seconds: {start: 2.2, each_gpu: 2.85}
   metrics:
     pcie.h2d:
       {title: Host to device, unit: GB/s, kind: headline, ceiling: pcie,
@@ -221,7 +221,7 @@ allreduce:
   holds: host
   reach: all
   least_gpus: 2
-  seconds: {start: 6, each_gpu: 2}
+  seconds: {start: 2, each_gpu: 1.8}
   sample_every_s: 0.5
   metrics:
     allreduce.busbw:

@@ -50,8 +50,7 @@ def test_an_early_verdict_gains_the_fields_that_a_new_one_has(machine):
         assert old == new.model_copy(update={"unreported": False})
 
 
-@pytest.mark.xfail(strict=True, reason="the estimate is 180.4 s, and has not been calibrated")
-def test_the_plan_for_eight_gpus_leaves_room_for_more_stages():
+def test_the_plan_for_eight_gpus_takes_three_minutes_at_most():
     assert judge(simulated("hgx-h100")).scope.planned_s <= 180
 
 

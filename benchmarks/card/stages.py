@@ -24,7 +24,7 @@ def site(bench: Bench) -> Iterator[Row]:
     for name, limit, status in (("passes", 300, 0), ("fails", 2000, 3)):
         limits = [{"metric": "torch.tflops", "fail_below": f"{limit} TFLOP/s"}]
         given = {"site_stages": json.dumps({"torch": _TORCH}), "limits": json.dumps(limits)}
-        run = ours.measure(bench, f"site-{name}", 15, stages="torch", **given)
+        run = ours.measure(bench, f"site-{name}", 30, stages="torch", **given)
         text = f"{run.value('torch.tflops'):.0f} TFLOP/s: {run.outcome}"
         yield Row(f"PyTorch, limit {limit} TFLOP/s", name, text, "", run.output.status == status)
 
