@@ -50,6 +50,7 @@ def test_a_run(call, tmp_path):
             "is_dry_run": False,
             "describes": False,
             "describes_the_past": False,
+            "touches": False,
         },
         "typed": [[], ["host=580.10"]],
         "main": True,

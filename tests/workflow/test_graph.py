@@ -1,8 +1,12 @@
 """What Snakemake says of the workflow, and the workflow inside another."""
 
 import json
+import os
 import re
+import shutil
 import subprocess
+import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -104,6 +108,75 @@ def test_a_rejection_fails_a_second_call_too(call, tmp_path):
     for _ in range(2):
         assert as_module(call, tmp_path, "acceptance_all", limits=limits)[0] == 1
     assert verify(tmp_path / "reports/runs/mine").intact
+
+
+def test_an_acceptance_does_not_pass_to_another_run_in_its_place(call, tmp_path):
+    folder = tmp_path / "reports/runs/mine"
+    limits = [{"metric": "memory.read", "fail_below": "3340 GB/s"}]
+    assert as_module(call, tmp_path, "acceptance_all", limits=limits)[0] == 1
+    rejected = folder.rename(tmp_path / "rejected")
+    assert as_module(call, tmp_path, "acceptance_all")[0] == 0
+    (folder / "report.html").write_text("Accepted")
+    status, output = as_module(call, tmp_path, "copy")
+    assert status == 2 and "altered" in output
+    shutil.rmtree(folder)
+    rejected.rename(folder)
+    status, output = as_module(call, tmp_path, "acceptance_all", limits=limits)
+    assert status == 1 and "is reject" in output
+
+
+def test_touching_claims_no_name(call, tmp_path):
+    status, output = call("snakemake", "--touch", "--config", PAIR, "run=t")
+    assert status == 2 and "gpuaccept: --touch" in output
+    assert not (tmp_path / "reports").exists()
+
+
+def test_without_hooks_too_a_stage_ends_when_snakemake_is_killed(launch, tmp_path):
+    words = ("simulate=h100", "stages=burn", "burn=20d", "run=r")
+    process = launch("snakemake", "--no-hooks", "--config", *words)
+    while not (tmp_path / "reports/runs/r/logs/gpu0-burn.log").exists():
+        assert process.poll() is None
+        time.sleep(0.05)
+    process.kill()
+    process.communicate(timeout=60)  # the pipe closes only when every job has gone
+    assert not (tmp_path / "reports/runs/r" / layout.SUMS).exists()
+
+
+@pytest.mark.parametrize(
+    "blow", ["os.kill(os.getpid(), signal.SIGKILL)", "os.killpg(0, signal.SIGTERM)"]
+)
+def test_a_signal_just_after_the_seal_costs_nothing(call, tmp_path, monkeypatch, blow):
+    code = f"""
+import os, signal
+def replace(source, target, replace=os.replace):
+    replace(source, target)
+    if str(target).endswith("SHA256SUMS"):
+        open("struck", "w").close()
+        {blow}
+os.replace = replace
+"""
+    (tmp_path / "injected").mkdir()
+    (tmp_path / "injected/sitecustomize.py").write_text(code)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "injected"), prepend=os.pathsep)
+    words = ("simulate=hgx-h100-faulty", "stages=bandwidth", "gpus=3", "run=r")
+    status, output = call("snakemake", "--config", *words, start_new_session=True)
+    assert (tmp_path / "struck").exists()
+    assert status == 3 and "Report: " in output
+    assert verify(tmp_path / "reports/runs/r").intact
+
+
+def test_a_job_does_not_wait_for_a_worker_that_cannot_be_ended(tmp_path):
+    """The worker stands in for one that is stuck in the driver: it lives until its pipe closes."""
+    code = """
+import multiprocessing, os, runpy, sys
+from gpuaccept.orchestration import steps
+multiprocessing.get_context("fork").Process(target=os.read, args=(os.dup(0), 1)).start()
+steps.run_step = lambda *words, main: 4
+sys.argv = ["gpuaccept", "_step", "1"]
+runpy.run_module("gpuaccept", run_name="__main__")
+"""
+    with subprocess.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE) as job:
+        assert job.wait(timeout=60) == 4
 
 
 def test_a_parent_s_python_rule_reads_the_one_run_that_was_made(call, tmp_path):

@@ -14,7 +14,7 @@ if sys.argv[1:2] == ["_step"]:  # spares each job the import of the command line
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # no traceback, until the job has its own handler
     from gpuaccept.orchestration.steps import run_step
 
-    status = run_step(*sys.argv[2:])
+    status = run_step(*sys.argv[3:], main=int(sys.argv[2]))
     with suppress(OSError):
         sys.stdout.flush()
         sys.stderr.flush()

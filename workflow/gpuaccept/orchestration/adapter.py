@@ -44,6 +44,7 @@ class Call:
     is_dry_run: bool = False
     describes: bool = False  # as --dag does; then nothing is run or removed
     describes_the_past: bool = False  # as --summary does
+    touches: bool = False
 
 
 def _arguments() -> Namespace | None:
@@ -60,7 +61,8 @@ def call() -> Call:
     given = {name for name, value in vars(arguments).items() if value}
     past = not given.isdisjoint(_DESCRIBING_THE_PAST) and "report_after_run" not in given
     describes = past or not given.isdisjoint(_DESCRIBING)
-    return Call(list(map(str, arguments.targets or ())), arguments.dryrun, describes, past)
+    targets = list(map(str, arguments.targets or ()))
+    return Call(targets, arguments.dryrun, describes, past, arguments.touch)
 
 
 def take_no_lock() -> None:

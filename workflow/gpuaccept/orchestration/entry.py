@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from gpuaccept.archive import layout
-from gpuaccept.archive.folder import list_runs
+from gpuaccept.archive.folder import list_runs, load_intact
 from gpuaccept.archive.seal import is_sealed
 from gpuaccept.model.errors import EXIT_USAGE, UsageError
 from gpuaccept.model.settings import where_runs_are
@@ -96,6 +96,7 @@ def _made_already(workflow: adapter.Workflow, request: Request, call: adapter.Ca
         return stored_plan(folder)
     if not adapter.is_module(workflow) or not is_sealed(folder):
         return None
+    load_intact(folder)  # no other rule is handed a verdict that was altered
     asked, made = make_plan(given | {"run": None}), stored_plan(folder)
     if _terms(asked) != _terms(made):
         raise UsageError(f"run: the name '{where.run}' is in use, by a run with other settings")

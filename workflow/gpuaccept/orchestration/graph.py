@@ -10,7 +10,9 @@ from functools import cached_property
 from typing import Any
 
 from gpuaccept.archive import layout
-from gpuaccept.model.errors import EXIT_USAGE, UsageError
+from gpuaccept.archive.folder import load_verdict
+from gpuaccept.archive.seal import is_sealed
+from gpuaccept.model.errors import EXIT_STATUS, EXIT_USAGE, UsageError
 from gpuaccept.model.inventory import Host
 from gpuaccept.orchestration import adapter
 from gpuaccept.orchestration.invocation import Invocation
@@ -97,6 +99,9 @@ class Graph:
                 return [_NO_SUCH_FILE]
             if self.run.exists:
                 adapter.ignore_changed_rules(self.workflow)
+            elif self.call.touches:
+                complain(UsageError("--touch: a run's files are made by measuring, not touched"))
+                sys.exit(EXIT_USAGE)
             return adapter.ageless(names(wildcards))
 
         return inputs
@@ -152,7 +157,11 @@ class Graph:
     @cached_property
     def accepted(self) -> str:
         """Exists once the run has been accepted."""
-        name = hashlib.sha256(os.fsencode(self.run.plan.folder)).hexdigest()[:16]
+        folder = self.run.plan.folder
+        is_reused = self.run.exists and not self.call.describes and is_sealed(folder)
+        if is_reused and EXIT_STATUS[load_verdict(folder).verdict]:
+            return self.run.marker("accepted")  # another run at this path may have left its own
+        name = hashlib.sha256(os.fsencode(folder)).hexdigest()[:16]
         return f".snakemake/gpuaccept-accepted/{name}"
 
     def results(self, wildcards: Any) -> list[str]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn
 
+from gpuaccept.archive.folder import load_verdict
 from gpuaccept.archive.seal import is_sealed
 from gpuaccept.model.bundle import PACKAGE
 from gpuaccept.model.errors import EXIT_BUG, EXIT_STATUS
@@ -41,13 +42,13 @@ class Invocation:
 
     def command(self, step: str, argument: str | None = None) -> Callable[..., list[str]]:
         """A function of the output, which Snakemake then does not hold against an earlier call."""
-        words = [sys.executable, str(PACKAGE), "_step", step, str(self.notes.folder)]
+        words = [sys.executable, str(PACKAGE), "_step", str(os.getpid())]
+        words += [step, str(self.notes.folder)]
         argument = self.request.model_dump_json() if step == "start" else argument
         return lambda wildcards, output=None: [*words, argument or wildcards.get("host", "-")]
 
     def begin(self) -> None:
         self.running = True
-        self.notes.write("main", os.getpid())
         if self.stages and not self.plan.settings.simulate:
             self._take_host()
         for name in STOP_SIGNALS:  # Snakemake by itself would wait for the burn to end
@@ -84,8 +85,10 @@ class Invocation:
             say(f"The run did not finish. To measure the rest, give resume={made}")
         if status is not None:
             self._exit(int(status))
-        if made is None or not unfinished:
+        if made is None:
             self._exit(EXIT_STATUS["incomplete"] if stopped else EXIT_BUG)
+        if not unfinished:  # the job died between the seal and telling the verdict
+            self._exit(tell_verdict(Path(made), load_verdict(Path(made))))
         verdict_status = tell_verdict(Path(made), finish_run(Path(made)))
         self._exit(verdict_status if stopped else EXIT_BUG)
 

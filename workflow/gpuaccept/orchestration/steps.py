@@ -15,10 +15,13 @@ from gpuaccept.pipeline.notes import JobNotes, note_stop_signals
 from gpuaccept.pipeline.progress import complain, copy_messages_to, say
 
 
-def run_step(step: str, notes_folder: str, argument: str = "", log: str = "") -> int:
+def run_step(
+    step: str, notes_folder: str, argument: str = "", log: str = "", *, main: int | None = None
+) -> int:
     """A job's own status only tells Snakemake whether to go on. The user's is in the notes.
 
     `argument` is the request for `start`, the host's name for `host`, and the run for `accepted`.
+    The job stops when the process `main`, which is Snakemake, has gone.
     """
     notes = JobNotes(notes_folder)
     if log:
@@ -32,11 +35,10 @@ def run_step(step: str, notes_folder: str, argument: str = "", log: str = "") ->
         if EXIT_STATUS[verdict.verdict]:
             say(f"gpuaccept: the verdict of run {verdict.run} is {verdict.verdict}.")
         return EXIT_STATUS[verdict.verdict]
-    main = notes.read("main")
     stopped = note_stop_signals()
 
     def check_stop() -> None:
-        if stopped or notes.read("stop") is not None or (main and not _is_alive(int(main))):
+        if stopped or notes.read("stop") is not None or (main and not _is_alive(main)):
             raise KeyboardInterrupt
 
     try:

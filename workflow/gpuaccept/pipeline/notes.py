@@ -20,8 +20,8 @@ def note_stop_signals() -> list[int]:
 class JobNotes:
     """Small files beside one invocation's markers, outside the run folder.
 
-    `main` is the id of the main process, if its hooks run. `stop` asks the jobs to end. `blocked`
-    says who holds the host. `folder` is the run's, once it exists. `status` is the exit status.
+    `stop` asks the jobs to end. `blocked` says who holds the host. `folder` is the run's, once it
+    exists. `status` is the exit status.
     """
 
     def __init__(self, folder: str | Path) -> None:
