@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ import yaml
 from gpuaccept.model.bundle import ROOT
 from gpuaccept.pipeline.finish import finish_run
 from gpuaccept.pipeline.measure import measure_stage
+from gpuaccept.pipeline.notes import STOP_SIGNALS
 from gpuaccept.pipeline.plan import make_plan
 from gpuaccept.pipeline.start import start_run
 
@@ -42,6 +44,12 @@ def make_run(tmp_path):
     return make
 
 
+def heed_stop_signals():
+    """Give a child a terminal's signals: pytest under `&` or nohup would pass some on ignored."""
+    for name in STOP_SIGNALS:
+        signal.signal(getattr(signal, name), signal.SIG_DFL)
+
+
 @pytest.fixture
 def launch(tmp_path):
     """Start `snakemake` on the real Snakefile, or `gpuaccept`, in tmp_path. No GPU is visible."""
@@ -53,6 +61,7 @@ def launch(tmp_path):
             "cwd": tmp_path,
             "stdout": subprocess.PIPE,
             "stderr": subprocess.STDOUT,
+            "preexec_fn": heed_stop_signals,
         } | options
         environment = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
         command = [sys.executable, "-m", program, *own, *words]
