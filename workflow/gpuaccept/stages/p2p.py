@@ -95,11 +95,10 @@ def _copies(session: Session, *ways: tuple[End, End]) -> Writing:
 
 
 def _kernels(near: End, far: End) -> Writing:
-    """A kernel on each GPU reads the other's memory, and writes its own."""
-    ways = ((near, far), (far, near))
+    """A kernel on the far GPU reads the near one's memory. The reverse pair goes the other way."""
     return Writing(
-        [(b.gpu, b.incoming, a.pattern) for a, b in ways],
-        lambda repeats: sum(b.gpu.relay(b.incoming, a.outgoing, repeats) for a, b in ways),
+        [(far.gpu, far.incoming, near.pattern)],
+        lambda repeats: far.gpu.relay(far.incoming, near.outgoing, repeats),
     )
 
 
