@@ -17,7 +17,7 @@ p2p:
   holds: path
   reach: all
   least_gpus: 2
-  seconds: {start: 2, each_gpu: 1, each_pair: 0.32}
+  seconds: {start: 2, each_gpu: 1, each_pair: 0.29}
   sample_every_s: 0.25
   metrics:
     p2p.bandwidth:
@@ -43,6 +43,9 @@ p2p:
       title: Peer data
       scope: pair
       method: >-
+        A pattern unique to the pair is copied, then read by a kernel on the receiving GPU, and
+        verified on the host
+      first_method: >-
         A pattern unique to the pair is copied, then read by a kernel on each side, and verified on
         the host
 
@@ -51,7 +54,7 @@ bandwidth:
   question: Do the link to the host and the card's memory run at full speed?
   module: gpuaccept.stages.bandwidth
   holds: path
-  seconds: {start: 2.2, each_gpu: 2.85}
+  seconds: {start: 2.2, each_gpu: 1.8}
   metrics:
     pcie.h2d:
       {title: Host to device, unit: GB/s, kind: headline, ceiling: pcie,

@@ -50,8 +50,8 @@ def test_an_early_verdict_gains_the_fields_that_a_new_one_has(machine):
         assert old == new.model_copy(update={"unreported": False})
 
 
-def test_the_plan_for_eight_gpus_takes_three_minutes_at_most():
-    assert judge(simulated("hgx-h100")).scope.planned_s <= 180
+def test_the_plan_for_eight_gpus_leaves_ten_of_180_seconds_for_the_server_and_network():
+    assert judge(simulated("hgx-h100")).scope.planned_s <= 170
 
 
 def test_no_import_is_circular_not_even_within_a_function():

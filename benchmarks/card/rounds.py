@@ -7,7 +7,8 @@ import json
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from typing import Any
 from gpuaccept.model.evidence import Evidence
 from gpuaccept.model.settings import make_settings
 from gpuaccept.pipeline.machines import simulated_machine, stage_rounds, survey_job
-from gpuaccept.stages import allreduce, p2p, sweep
+from gpuaccept.stages import allreduce, bandwidth, p2p, sweep
 from gpuaccept.stages.runner import supervise, supervise_in_turn
 from gpuaccept.stages.session import Session
 
@@ -72,19 +73,42 @@ def pairs() -> dict[str, float]:
     assert not any(health.busy for each in turns for health in each.health.values())
     _as_sweep(allreduce.run)
     collective_s, _ = _round("sweep", 1)
-    copies, _ = _round("bandwidth", 1)
-    three, results = _round("bandwidth", 3)
-    ends = sorted(each.duration_s for each in results)
     return {
         "four turns of one pair in one process": seconds,
         "the first turn's pair": _work_s(turns[0]),
         "a later turn's pair": _work_s(turns[-1]),
         "a later turn, in all": turns[-1].duration_s,
         "allreduce with one rank": collective_s,
-        "bandwidth, one worker": copies,
-        "bandwidth, three workers": three,
-        "bandwidth, a turn": ends[2] - ends[1],
-    }
+    } | _host_link()
+
+
+def _noting_turn(session: Session, run: Callable[[Session], None] = bandwidth.run) -> None:
+    turn, notes = session.turn, session.evidence.notes
+
+    @contextmanager
+    def noted() -> Iterator[None]:
+        with turn():
+            notes["began"] = time.monotonic()
+            yield
+            notes["ended"] = time.monotonic()
+
+    session.turn = noted
+    run(session)
+
+
+def _host_link() -> dict[str, float]:
+    bandwidth.run = _noting_turn
+    figures = {}
+    for count in (1, 8):
+        seconds, results = _round("bandwidth", count)
+        ending = time.monotonic() - results[-1].notes["ended"]
+        turns = results[-1].notes["ended"] - results[0].notes["began"]
+        figures |= {
+            f"bandwidth by {count}: before the turns": seconds - turns - ending,
+            f"bandwidth by {count}: a turn": turns / count,
+            f"bandwidth by {count}: after the turns": ending,
+        }
+    return figures
 
 
 if __name__ == "__main__":

@@ -31,7 +31,7 @@ def site(bench: Bench) -> Iterator[Row]:
 
 def _rounds(bench: Bench, job: str) -> dict[str, float]:
     command = [sys.executable, str(_HERE / "rounds.py"), job, *filter(None, [bench.simulate])]
-    return json.loads(bench.run(job, command, 20).expect_success().text.splitlines()[-1])
+    return json.loads(bench.run(job, command, 40).expect_success().text.splitlines()[-1])
 
 
 def workers(bench: Bench) -> Iterator[Row]:

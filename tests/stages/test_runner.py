@@ -64,6 +64,27 @@ def test_host_copies_take_turns_and_a_hang_costs_only_its_own(tmp_path, monkeypa
     assert [each.problem and each.problem.code for each in results] == [None, "timeout", None, None]
 
 
+@pytest.mark.parametrize("misbehave", [lambda: None, lambda: os._exit(1), lambda: 1 / 0])
+def test_no_worker_moves_on_while_another_has_its_turn(tmp_path, monkeypatch, misbehave):
+    def note(text):
+        with (tmp_path / "order").open("a") as order:
+            order.write(text)
+
+    def run(session):
+        note("<")
+        with session.turn():
+            time.sleep(0.05)
+            note(str(session.subject[0]))
+            if session.subject == [1]:
+                misbehave()
+        note(">")
+
+    monkeypatch.setattr("gpuaccept.stages.bandwidth.run", run)
+    outcomes = [each.outcome for each in supervise(jobs_of("bandwidth"), tmp_path)]
+    assert outcomes[:1] + outcomes[2:] == ["ok"] * 3
+    assert (tmp_path / "order").read_text() == "<<<<0123" + ">" * outcomes.count("ok")
+
+
 @pytest.mark.parametrize("misbehave", [lambda: os._exit(1), lambda: time.sleep(300), lambda: 1 / 0])
 def test_peers_share_one_process_until_it_has_trouble(tmp_path, monkeypatch, misbehave):
     def run(session):

@@ -50,6 +50,34 @@ def test_a_kernel_that_does_nothing_yields_no_time(monkeypatch, kernel, metric):
     assert sum(record.errors > 0 for record in evidence.integrity) == 1
 
 
+@pytest.mark.parametrize("to_host", [True, False])
+@pytest.mark.parametrize("sound_copies", [0, 2, 3, 20, 50, 70])
+def test_a_link_that_stops_delivering_is_not_hidden_by_old_data(monkeypatch, to_host, sound_copies):
+    copy, made = SimulatedMachine.copy, itertools.count()
+
+    def dropping(self, transfers, repeats=1):
+        is_dead = next(made) >= sound_copies
+        kept = [t for t in transfers if not is_dead or isinstance(t.target.place, str) != to_host]
+        return copy(self, kept, repeats) if kept else 1e-3
+
+    monkeypatch.setattr(SimulatedMachine, "copy", dropping)
+    evidence = stage_of(simulate("h100", stages="bandwidth"), "bandwidth")
+    assert figure(evidence, "pcie.pageable_d2h").value is None
+    assert all(record.errors for record in evidence.integrity if record.test == "pcie.data")
+
+
+def test_a_kernel_on_each_gpu_reads_every_other(monkeypatch):
+    relay, reads = GPU.relay, set()
+
+    def noted(self, target, source, repeats=1):
+        reads.add((self.index, source.place))
+        return relay(self, target, source, repeats)
+
+    monkeypatch.setattr(GPU, "relay", noted)
+    simulate("a100-pcie", stages="p2p")
+    assert reads == set(itertools.permutations(range(4), 2))
+
+
 def test_a_check_that_sees_nothing_is_caught_by_the_planted_error(monkeypatch):
     monkeypatch.setattr(GPU, "check", lambda self, buffer, *rest: (Mismatches(buffer.size), 1e-3))
     run = simulate("rtx4090-pair", stages="p2p,bandwidth,memory,allreduce")

@@ -1,6 +1,7 @@
 """bandwidth: copies between host and GPU, and the GPU's own memory."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 
 from gpuaccept.hardware.interface import Buffer, Gpu, Mismatches, Transfer
 from gpuaccept.hardware.patterns import Pattern, random_pattern
@@ -32,16 +33,18 @@ def run(session: Session) -> None:
 
 @dataclass
 class HostLink:
-    """Copies over the host link. `source` holds the pattern; the rest are scratch."""
+    """Copies over the host link. `source` holds what goes to the host; the rest are scratch."""
 
     session: Session
     gpu: Gpu
     source: Buffer
     target: Buffer
     returned: Buffer  # host memory is verified by copying it back here
+    sent: Pattern = field(default=_PATTERN, init=False)  # in `source`
 
     def prepare(self, host: Buffer) -> Mismatches:
         """Fill `host`. The CPU checks it: a round trip hides a fault that the way back undoes."""
+        self.gpu.fill(self.source, _PATTERN)
         self.session.machine.copy([self._transfer(host, self.source)])
         return self.gpu.check(host.first(HOST_CHECKED_SIZE), _PATTERN)[0]
 
@@ -53,14 +56,23 @@ class HostLink:
         if outward:
             transfers.append(self._transfer(outward.first(size), self.source))
         targets = [(self.gpu, transfer.target, _PATTERN) for transfer in transfers]
-        return Writing(targets, lambda n: self.session.machine.copy(transfers, n), self._check)
+        copy = partial(self.session.machine.copy, transfers)
+        return Writing(targets, copy, self._check, self._make_wrong)
 
     def _transfer(self, target: Buffer, source: Buffer) -> Transfer:
         return Transfer(self.gpu.index, target, source.first(target.size))
 
+    def _make_wrong(self, gpu: Gpu, buffer: Buffer) -> None:
+        """The host is sent new data: poisoning its memory would take longer than the copies."""
+        if isinstance(buffer.place, str):
+            self.sent = random_pattern(self.sent.seed)
+            gpu.fill(self.source.first(buffer.size), self.sent)
+        else:
+            gpu.fill(buffer, ~_PATTERN)
+
     def _check(self, gpu: Gpu, buffer: Buffer, pattern: Pattern) -> Mismatches:
         if isinstance(buffer.place, str):
-            host, buffer = buffer, self.returned.first(buffer.size)
+            host, buffer, pattern = buffer, self.returned.first(buffer.size), self.sent
             gpu.fill(buffer, ~pattern)
             self.session.machine.copy([self._transfer(buffer, host)])
         return gpu.check(buffer, pattern)[0]
@@ -74,33 +86,33 @@ def _host_copies(session: Session, gpu: Gpu, context: Facts) -> None:
         rates = gigabytes_per_second(each * len(work.targets), timed(work, tally, batches, batch_s))
         session.record(metric, rates, {"bytes": each}, context)
 
-    with buffers(gpu, 3, size) as on_device:
+    with (
+        buffers(gpu, 3, size) as on_device,
+        buffers(gpu, 2, size, "pinned") as (inward, outward),
+        buffers(gpu, 1, min(size, _PAGEABLE_SIZE), "pageable") as (host,),
+    ):
         link = HostLink(session, gpu, *on_device)
-        gpu.fill(link.source, _PATTERN)
-        with buffers(gpu, 2, size, "pinned") as (inward, outward):
-            tally = session.tally("pcie.data", "pinned")
-            tally.add(link.prepare(inward))
-            session.take_turn()  # cards share switches and the host's memory
+        pinned, pageable = (session.tally("pcie.data", part) for part in ("pinned", "pageable"))
+        pinned.add(link.prepare(inward))
+        pageable.add(link.prepare(host))
+        with session.turn():  # cards share switches and the host's memory
             with session.phase("pcie"):
-                measure("pcie.h2d", link.work(size, inward, None), tally, 5, 0.08)
-                measure("pcie.d2h", link.work(size, None, outward), tally, 5, 0.08)
-                measure("pcie.bidirectional", link.work(size, inward, outward), tally, 3, 0.05)
+                measure("pcie.h2d", link.work(size, inward, None), pinned, 5, 0.08)
+                measure("pcie.d2h", link.work(size, None, outward), pinned, 5, 0.08)
+                measure("pcie.bidirectional", link.work(size, inward, outward), pinned, 3, 0.05)
             _record_link(session)
             for step in (step for step in _CURVE_SIZES if step <= size):
-                measure("curve.h2d", link.work(step, inward, None), tally, 3, 0.002)
-                measure("curve.d2h", link.work(step, None, outward), tally, 3, 0.002)
-        size = min(size, _PAGEABLE_SIZE)
-        with buffers(gpu, 1, size, "pageable") as (host,), session.phase("pageable"):
-            tally = session.tally("pcie.data", "pageable")
-            tally.add(link.prepare(host))
-            measure("pcie.pageable_h2d", link.work(size, host, None), tally, 3, 0.02)
-            measure("pcie.pageable_d2h", link.work(size, None, host), tally, 3, 0.02)
+                measure("curve.h2d", link.work(step, inward, None), pinned, 3, 0.002)
+                measure("curve.d2h", link.work(step, None, outward), pinned, 3, 0.002)
+            with session.phase("pageable"):
+                measure("pcie.pageable_h2d", link.work(host.size, host, None), pageable, 3, 0.02)
+                measure("pcie.pageable_d2h", link.work(host.size, None, host), pageable, 3, 0.02)
 
 
 def _record_link(session: Session) -> None:
     """Links slow down at idle, so the highest state seen under load is the one that counts."""
-    for metric, field in (("pcie.generation", "pcie_generation"), ("pcie.width", "pcie_width")):
-        seen = [value for each in session.samples("pcie") if (value := getattr(each, field))]
+    for metric, name in (("pcie.generation", "pcie_generation"), ("pcie.width", "pcie_width")):
+        seen = [value for each in session.samples("pcie") if (value := getattr(each, name))]
         if seen:
             session.record(metric, [max(seen)])
         else:

@@ -3,6 +3,7 @@
 import importlib
 import traceback
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -17,7 +18,7 @@ from gpuaccept.model.settings import Settings
 from gpuaccept.model.stages import StageSpec
 from gpuaccept.model.units import show_duration
 from gpuaccept.stages.monitor import Monitor
-from gpuaccept.stages.session import Session, Stage
+from gpuaccept.stages.session import Session, Stage, Turn
 
 IN_PROGRESS = "in_progress"  # the note on evidence whose process nobody saw end
 UNFINISHED = Problem(code="interrupted", message="the stage did not finish")
@@ -145,7 +146,7 @@ def conclude(evidence: Evidence, problem: Problem | None) -> None:
 
 
 def execute(
-    job: Job, evidence: Evidence, save: Save, meet: Meet = lambda: None, turn: Meet = lambda: None
+    job: Job, evidence: Evidence, save: Save, meet: Meet = lambda: None, turn: Turn = nullcontext
 ) -> None:
     """Run the job in this process, and leave its result in `evidence`."""
     machine = job.connect()
@@ -172,7 +173,7 @@ def _diagnosis(machine: Machine, error: Exception) -> Problem:
 
 
 def _watched(
-    job: Job, stage: Stage, machine: Machine, evidence: Evidence, save: Save, meet: Meet, turn: Meet
+    job: Job, stage: Stage, machine: Machine, evidence: Evidence, save: Save, meet: Meet, turn: Turn
 ) -> Problem | None:
     subject = job.subject
     others = [card.index or 0 for card in job.cards if card.index not in subject]
@@ -209,7 +210,7 @@ def _watched(
         session = Session(
             machine, job.settings, evidence, monitor, subject, peers, lambda: save(True), meet
         )
-        session.take_turn = turn
+        session.turn = turn
         session.cards = [card for card in job.cards if card.index in subject]
         try:
             with machine.every(stage.sample_every_s, tick):

@@ -5,7 +5,7 @@ import mmap
 import signal
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from multiprocessing.connection import wait
@@ -19,18 +19,20 @@ from gpuaccept.model.inventory import Problem
 from gpuaccept.stages import processes
 from gpuaccept.stages.jobs import IN_PROGRESS, Job, conclude, execute, post_mortem
 from gpuaccept.stages.meeting import Meeting
+from gpuaccept.stages.session import Turn
 
 _SAVE_EVERY_S = 1.0
 _POST_MORTEM_S = 20.0
 _LOOK_EVERY_S = 0.05
 _SIMULATED_HANG = 124
-_POSITION, _IS_WAITING = 0, 1  # bytes that a worker shares with its runner
+_POSITION, _STATE = 0, 1  # bytes that a worker shares with its runner
+_WORKING, _BEFORE_TURN, _AFTER_TURN = range(3)
 Waiting = Callable[[float], None]
 
 
 @dataclass(eq=False)
 class _Worker:
-    """A process and its jobs. Time spent waiting for its turn does not count against it."""
+    """A process and its jobs. Time spent waiting for others' turns does not count against it."""
 
     jobs: Sequence[Job]
     shared: mmap.mmap = field(default_factory=lambda: mmap.mmap(-1, 2))
@@ -42,10 +44,16 @@ class _Worker:
     def job(self) -> Job:
         return self.jobs[self.shared[_POSITION]]
 
-    def take_turn(self) -> None:
-        """In the worker. Its turn lasts until it ends."""
-        self.shared[_IS_WAITING] = True
-        while self.shared[_IS_WAITING]:
+    @contextlib.contextmanager
+    def turn(self) -> Iterator[None]:
+        """In the worker. After an error its turn lasts until it ends."""
+        self._wait(_BEFORE_TURN)
+        yield
+        self._wait(_AFTER_TURN)  # giving memory back would disturb the next one's copies
+
+    def _wait(self, state: int) -> None:
+        self.shared[_STATE] = state
+        while self.shared[_STATE] != _WORKING:
             time.sleep(_LOOK_EVERY_S / 5)
 
 
@@ -106,9 +114,11 @@ def _watch(workers: Sequence[_Worker], waiting: Waiting) -> None:
     start = last = time.monotonic()
     while running := [each for each in workers if not each.is_late and each.process.is_alive()]:
         now = time.monotonic()
-        working = [worker for worker in running if not worker.shared[_IS_WAITING]]
+        working = [worker for worker in running if worker.shared[_STATE] == _WORKING]
         if not working:
-            running[0].shared[_IS_WAITING] = False
+            queue = [worker for worker in running if worker.shared[_STATE] == _BEFORE_TURN]
+            for worker in queue[:1] or running:
+                worker.shared[_STATE] = _WORKING
         for worker in working:
             position = worker.shared[_POSITION]
             worker.used_s[position] = worker.used_s.get(position, 0) + now - last
@@ -149,7 +159,7 @@ def _work(worker: _Worker, folder: Path, records: Path, meeting: Meeting) -> int
             worker.shared[_POSITION] = position
             processes.print_to(folder / str(evidence.log))
         meet = meeting.attend if len(worker.jobs) == 1 else lambda: None
-        status = _do(job, evidence, records / job.evidence_path, meet, worker.take_turn)
+        status = _do(job, evidence, records / job.evidence_path, meet, worker.turn)
         if status or not _is_untroubled(evidence):
             return status
     return 0
@@ -163,9 +173,7 @@ def _is_untroubled(evidence: Evidence) -> bool:
     )
 
 
-def _do(
-    job: Job, evidence: Evidence, path: Path, meet: Callable[[], None], turn: Callable[[], None]
-) -> int:
+def _do(job: Job, evidence: Evidence, path: Path, meet: Callable[[], None], turn: Turn) -> int:
     writing, due = threading.Lock(), 0.0
 
     def save(at_once: bool) -> None:

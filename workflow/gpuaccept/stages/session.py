@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -17,6 +17,8 @@ from gpuaccept.model.settings import Settings
 from gpuaccept.stages.monitor import Monitor
 
 Facts = dict[str, Scalar]
+Turn = Callable[[], AbstractContextManager[None]]
+"""A block in which no other process of the round is at work. It ends when all have had theirs."""
 
 
 @dataclass(frozen=True)
@@ -69,8 +71,7 @@ class Session:
     save: Callable[[], None]
     meet: Callable[[], None] = lambda: None  # waits, once, for the round's other processes
     load_began: float = math.inf
-    # Waits until no other process of the round is at work. They then wait until this one ends.
-    take_turn: Callable[[], None] = lambda: None
+    turn: Turn = nullcontext
     cards: Sequence[Card] = ()  # those of `subject`
 
     def open(self) -> Gpu:

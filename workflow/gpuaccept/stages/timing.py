@@ -25,10 +25,11 @@ class Writing:
     check: Callable[[Gpu, Buffer, Pattern], Mismatches] = lambda gpu, buffer, pattern: gpu.check(
         buffer, pattern
     )[0]
+    make_wrong: Callable[[Gpu, Buffer], object] = lambda gpu, buffer: gpu.fill(buffer, _POISON)
 
     def poison(self) -> None:
         for gpu, buffer, _ in self.targets:
-            gpu.fill(buffer, _POISON)
+            self.make_wrong(gpu, buffer)
 
     def mismatches(self) -> Mismatches:
         return combined([self.check(*target) for target in self.targets])
