@@ -67,16 +67,19 @@ def _faulted(run: Run) -> set[tuple[str | None, int | None]]:
     case = Case(run)
     # That cards disagreed shows only while all of them keep their evidence.
     disputed = {check.stage for check in check_agreement(case) if check.status == "fail"}
-    checks = (*check_links(case), *check_clocks(case), *check_burn(case))
-    faulted: set[tuple[str | None, int | None]]
-    faulted = {(c.stage, gpu) for c in checks if c.status == "fail" for gpu in c.gpus}
-    # Another command must not replace the figure that failed.
-    missed = (c for c in (*check_figures(case), *check_siblings(case)) if c.status == "fail")
-    sites = run.settings.site_stages
-    faulted |= {
-        (c.stage, next(iter(c.gpus), None)) for c in missed if c.stage in sites or c.subjects
+    outdone = [check for check in check_siblings(case) if check.status == "fail"]
+    checks = (*check_links(case), *check_clocks(case), *check_burn(case), *check_figures(case))
+    failed = [*outdone, *(check for check in checks if check.status == "fail")]
+    # A pair's figure is in the evidence of its first GPU, and a host's in that of none.
+    faulted = {
+        (c.stage, gpu) for c in failed for gpu in (*c.gpus[: 1 if c.is_pair else None], None)
     }
-    return {*faulted, *((each.stage, each.gpu) for each in run.evidence if each.stage in disputed)}
+    compared = {check.stage for check in outdone}
+    return faulted | {
+        (each.stage, each.gpu)
+        for each in run.evidence
+        if each.stage in disputed or (each.stage in compared and _is_whole(each))
+    }
 
 
 def _change(then: Host, now: Host | None) -> str | None:
@@ -106,8 +109,12 @@ def _is_done(evidence: Evidence, earlier: Settings, settings: Settings) -> bool:
         or (spec.seeded and settings.seed != earlier.seed)
         or spec.name in redefined_stages(earlier, settings)
     )
+    return _is_whole(evidence) and not asks_more
+
+
+def _is_whole(evidence: Evidence) -> bool:
     disturbed = any(health.busy for health in evidence.health.values())
-    return evidence.outcome != "failed" and not (disturbed or asks_more)
+    return evidence.outcome != "failed" and not disturbed
 
 
 def _shows_damage(evidence: Evidence) -> bool:
