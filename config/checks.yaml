@@ -290,10 +290,17 @@ slow_sm: {warn: 5%, fail: 25%}
 # Products and the memory stream in the burn, when hot, below the same GPU's figures from before it.
 burn_fade: {warn: 25%}
 
-# The slowest two intervals in a row, below the usual ones. Healthy H100s and H200s stay within 3%.
+# The slowest two intervals in a row, below the fastest two.
 burn_dip: {warn: 25%, fail: 50%}
 
-# The burn's host copies, as a share of the link's rate. They are paced to a tenth of it or more.
+# Products beside the memory stream: each one's share of its rate alone, summed, below a whole.
+burn_both: {warn: 50%}
+
+# Seconds until a piece of load ended. Each is sized to take a second or two at most.
+burn_wait: {title: Longest wait in the burn, warn_above: 5, fail_above: 20, cause: slow_compute}
+
+# The burn's host copies, as a share of the link's rate; and any link's slowest two intervals in a
+# row, as a share of its fastest two. The pace is a tenth of either, or more.
 burn_traffic_below: 2%
 
 # A pair's copy below this share of its reverse is the path's fault: a slow card slows both ways.

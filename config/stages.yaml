@@ -285,6 +285,17 @@ burn:
       {title: Throughput over time, unit: TFLOP/s, kind: detail,
        method: Checked products in each interval of the steady phase; context.t is seconds into the
          stage}
+    curve.signed:
+      {title: Signed load over time, unit: TFLOP/s, kind: detail, since: 2,
+       method: Its samples are the intervals of that phase in every cycle}
+    curve.stream:
+      {title: Memory stream over time, unit: GB/s, kind: detail, since: 2,
+       method: Its samples are the intervals of the memory phase in every cycle}
+    curve.host_copies:
+      {title: Host traffic over time, unit: GB/s, kind: detail, since: 2,
+       method: &traffic Its samples are the bytes verified one way in intervals of 2 s or more}
+    curve.ring:
+      {title: Peer traffic over time, unit: GB/s, kind: detail, since: 2, method: *traffic}
   data_tests:
     burn.data:
       title: Burn results

@@ -171,6 +171,7 @@ def test_a_stored_run_is_not_credited_with_the_checks_that_came_later():
     [
         (slice(-2, None), 0.2, "fail"),
         (slice(1, 8), 0.2, "fail"),
+        (slice(2, None), 0.4, "fail"),
         (slice(3, 6), 0.7, "warn"),
         (slice(3, 4), 0.2, "pass"),
     ],
@@ -178,7 +179,7 @@ def test_a_stored_run_is_not_credited_with_the_checks_that_came_later():
 def test_a_slowdown_in_part_of_the_burn_is_not_hidden_by_the_median(slow, share, status):
     run = run_of(stages="burn", burn="60s")
     for point in [m for m in artifact(run, "burn").measurements if m.metric == "curve.burn"][slow]:
-        point.value *= share
+        point.samples = [point.value * share]
     assert check(judge(run), "burn.throughput.dips").status == status
 
 

@@ -106,6 +106,8 @@ class Rules(StrictInput):
     slow_sm: Margins
     burn_fade: Margins
     burn_dip: Margins
+    burn_both: Margins
+    burn_wait: Threshold
     burn_traffic_below: Share
     one_way_below: Share
     temperature_margin: float

@@ -82,6 +82,8 @@ def checks_page() -> str:
         drop=shipped.link_drop,
         fade=_margins(shipped.burn_fade),
         dip=_margins(shipped.burn_dip),
+        both=_margins(shipped.burn_both),
+        wait=shipped.burn_wait,
         traffic=f"{shipped.burn_traffic_below:.0%}",
         margin=shipped.temperature_margin,
         locked=f"{shipped.locked_clock_below:.0%}",

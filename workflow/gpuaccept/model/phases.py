@@ -10,6 +10,7 @@ class Phase(NamedTuple):
 
 
 SETUP = "setup"  # it comes once, before the traffic starts
+LONGEST_WAIT_NOTE = "longest_wait_s"  # for one piece of load to end
 PHASES = {
     SETUP: Phase("Setting up", "The first products in each type, and the planted errors", False),
     "signed": Phase("Signed load", "Products in shared memory, which each SM signs"),

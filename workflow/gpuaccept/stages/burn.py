@@ -13,9 +13,17 @@ from dataclasses import dataclass, field
 from gpuaccept.hardware.interface import Gemm, Gpu, Unsupported
 from gpuaccept.model.inventory import Device
 from gpuaccept.model.metrics import GEMM_TYPES
-from gpuaccept.model.phases import SETUP
+from gpuaccept.model.phases import LONGEST_WAIT_NOTE, SETUP
 from gpuaccept.model.units import GIB
-from gpuaccept.stages.burn_record import PhaseLog, Rates, record_rate, record_temperatures
+from gpuaccept.stages.burn_record import (
+    CURVE_POINTS,
+    Curve,
+    PhaseLog,
+    Rates,
+    TrafficLog,
+    record_rate,
+    record_temperatures,
+)
 from gpuaccept.stages.census import take_census
 from gpuaccept.stages.compute import matrix_size
 from gpuaccept.stages.heat import mind_temperature
@@ -31,7 +39,6 @@ _STEP_S = 1.0  # at full load, then as long idle
 _PULSES_S, _PULSING_S = (0.002, 0.005, 0.02), 0.4  # each length lasts this long at a time
 _VARIED_S = 0.02  # short, since a fault may need a rare value
 _EASED = 0.1  # of the links' usual pace, beside the memory stream
-_CURVE_POINTS = 300
 
 
 def run(session: Session) -> None:
@@ -97,10 +104,14 @@ class Burn:
     varied: list[Load] = field(default_factory=list)
     _rates: dict[str, Rates] = field(default_factory=dict)
     _cycles: int = 1
+    _traffic: list[TrafficLog] = field(default_factory=list)
+    _busy_since: float = 0
 
     def __post_init__(self) -> None:
         self._now = self.session.machine.now
         self._log = PhaseLog(self.session)
+        self._signed_curve = Curve(self.session, "curve.signed")
+        self._stream_curve = Curve(self.session, "curve.stream")
 
     def run(self) -> None:
         session, gpu = self.session, self.gpu
@@ -116,6 +127,8 @@ class Burn:
             patterns = PatternTest(session, "burn.memory", gpu, chunks)
             resting = RestingPattern(session, "burn.resting", gpu, chunks)
             resting.write()
+            links = {"curve.host_copies": self.link.tally, "curve.ring": self.ring.tally}
+            self._traffic = [TrafficLog(session, name, tally) for name, tally in links.items()]
             cycles = schedule(self._now(), end)
             self._cycles = len(cycles)
             for number, ends in enumerate(cycles):
@@ -175,6 +188,7 @@ class Burn:
 
     @contextmanager
     def _phase(self, name: str) -> Iterator[None]:
+        self._busy_since = self._now()
         with self._log.phase(name):
             yield
             self._attend()
@@ -194,6 +208,17 @@ class Burn:
         mind_temperature(self.session, self.gpu)
         for traffic in (self.link, self.stream, self.ring):
             traffic.collect()
+        for log in self._traffic:
+            log.update()
+        self._note_wait()
+
+    def _note_wait(self) -> None:
+        """A freeze spoils only one interval's rate, however long it lasts."""
+        waited, self._busy_since = self._now() - self._busy_since, self._now()
+        if self.session.monitor.phase not in (SETUP, "hot"):  # their work has no set length
+            notes = self.session.evidence.notes
+            longest = float(str(notes.get(LONGEST_WAIT_NOTE, 0)))
+            notes[LONGEST_WAIT_NOTE] = max(round(waited, 2), longest)
 
     def _repeat(self, end: float, piece: Callable[[], object]) -> None:
         """At least once."""
@@ -206,7 +231,7 @@ class Burn:
     def _measure(self, name: str, end: float, rate_until: Callable[[float], float]) -> None:
         """A phase in intervals, of a second or more if it is long enough, with a rate for each."""
         start, monitor = self._now(), self.session.monitor
-        count = max(2, min(_CURVE_POINTS // self._cycles, round(end - start)))
+        count = max(2, min(CURVE_POINTS // self._cycles, round(end - start)))
         with self._phase(name):
             for point in range(1, count + 1):
                 began = monitor.elapsed
@@ -216,7 +241,7 @@ class Burn:
     def _sign(self, end: float) -> float:
         taken: list[float] = []
         self._repeat(end, lambda: taken.append(self.signed.run(self._slice(end))))
-        return statistics.median(taken)
+        return self._signed_curve.add(statistics.median(taken))
 
     def _stream(self, end: float) -> float:
         """GB/s written and read, from the stream's start until all of it has been checked."""
@@ -224,14 +249,18 @@ class Burn:
         before = record.checked_bytes
         with self.stream.running():
             self._repeat(end, lambda: self.session.machine.sleep(self._slice(end)))
-        return 2 * (record.checked_bytes - before) / (self._now() - start) / 1e9
+        moved = 2 * (record.checked_bytes - before)
+        return self._stream_curve.add(moved / (self._now() - start) / 1e9)
 
     def _multiply(self, end: float) -> float:
         taken: list[float] = []
-        self._repeat(end, lambda: taken.append(self.load.until(min(end, self._now() + _STEP_S))))
+        self._repeat(end, lambda: taken.append(self._products_until(end)))
         rate, t = statistics.fmean(taken), round(self.session.monitor.elapsed, 2)
         self.session.record("curve.burn", [rate], None, {"t": t})
         return rate
+
+    def _products_until(self, end: float) -> float:
+        return self.load.until(min(end, self._now() + _STEP_S))
 
     def _slice(self, end: float) -> float:
         """Short enough to mind the temperature, and long enough to be timed."""
@@ -256,10 +285,11 @@ class Burn:
             if number and rise + _STEP_S / 2 > end:
                 break
             self.session.machine.sleep(max(rise - self._now(), 0))
+            self._busy_since = rise
             self.load.until(rise + _STEP_S)
             self._attend()
             self._count("load_steps", 1)
-        self.load.until(end)
+        self._repeat(end, lambda: self._products_until(end))
 
     def _count(self, note: str, more: int) -> None:
         notes = self.session.evidence.notes

@@ -1,7 +1,8 @@
-"""What a burn leaves in its evidence: each phase's account, the settled rates and the peaks."""
+"""What a burn leaves in its evidence: each phase's account, its rates over time and the peaks."""
 
+import statistics
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -10,6 +11,8 @@ from gpuaccept.stages.session import Facts, Session, Tally
 
 Rates = list[tuple[float, float]]
 """Seconds into the stage at which an interval began, and the rate over it."""
+CURVE_POINTS = 300
+_SHORTEST_TRAFFIC_INTERVAL_S = 2.0  # several trips, even on a slow link
 _POWERS = {"burn.throughput": "burn.power", "burn.signed": "burn.signed_power"}
 _PEAKS = {"burn.temperature": "temperature_c", "burn.memory_temperature": "memory_temperature_c"}
 _VERIFIED = {  # the entry of a phase's account that a test's bytes go to
@@ -55,6 +58,39 @@ class PhaseLog:
             account.samples = [account.value]
             self._sums[name] += self._verified() - before
             account.context = {**self._sums[name]}
+
+
+@dataclass
+class Curve:
+    """A rate in each interval, as the samples of one measurement that is always up to date."""
+
+    session: Session
+    metric: str
+    gpus: Sequence[int] = ()
+    _measurement: Measurement | None = None
+
+    def add(self, rate: float) -> float:
+        curve = self._measurement or self.session.record(self.metric, [0], gpus=self.gpus)
+        earlier = curve.samples if self._measurement else []
+        curve.samples = [*earlier, float(f"{rate:.4g}")]
+        curve.value, self._measurement = statistics.median(curve.samples), curve
+        return rate
+
+
+class TrafficLog:
+    """The rate at which a link's bytes are verified, through every phase."""
+
+    def __init__(self, session: Session, metric: str, tally: Tally) -> None:
+        self._curve, self._record = Curve(session, metric, tally.record.gpus), tally.record
+        self._now = session.machine.now
+        self._interval_s = max(_SHORTEST_TRAFFIC_INTERVAL_S, session.settings.burn_s / CURVE_POINTS)
+        self._since, self._bytes = self._now(), self._record.checked_bytes
+
+    def update(self) -> None:
+        record, seconds = self._record, self._now() - self._since
+        if seconds >= self._interval_s and not (record.skipped or record.error):
+            self._curve.add((record.checked_bytes - self._bytes) / seconds / 1e9)
+            self._since, self._bytes = self._since + seconds, record.checked_bytes
 
 
 def record_rate(

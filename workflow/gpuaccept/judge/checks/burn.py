@@ -1,33 +1,52 @@
 """Whether the burn kept its speed: against the card's own earlier figures, and over time."""
 
+import math
 from collections.abc import Iterator
 from itertools import pairwise
 
 from gpuaccept.judge.bounds import limit_around
 from gpuaccept.judge.case import Case, GpuCase, busy_reason
+from gpuaccept.judge.checks.health import threshold_limit
 from gpuaccept.judge.figures import Figure, figures_of
 from gpuaccept.judge.links import has_pcie, link_rate, loaded_link
 from gpuaccept.judge.rules import rules
-from gpuaccept.model.metrics import DATA_TESTS
-from gpuaccept.model.phases import SETUP
+from gpuaccept.model.evidence import Measurement
+from gpuaccept.model.metrics import DATA_TESTS, FULL_LOAD, METRICS, Metric
+from gpuaccept.model.phases import LONGEST_WAIT_NOTE, SETUP
+from gpuaccept.model.record import Scalar
 from gpuaccept.model.units import show
-from gpuaccept.model.verdict import AppliedLimit, Check
+from gpuaccept.model.verdict import AppliedLimit, Check, Status
 
-_RATES = ("burn.throughput", "burn.signed", "burn.memory_rate")
+_CURVES = {
+    "burn.throughput": "curve.burn",
+    "burn.signed": "curve.signed",
+    "burn.memory_rate": "curve.stream",
+}
+_LINKS = {  # each test's curve, and the cause of a stall
+    "burn.host_copies": ("curve.host_copies", "slow_host_copy"),
+    "burn.ring": ("curve.ring", "p2p_slow"),
+}
 _FEWEST_INTERVALS = 4
-_SHORTEST_TRAFFIC_S = 5
+_SHORTEST_TRAFFIC_S, _SHORTEST_PHASE_S = 5, 2
 
 
 def check_burn(case: Case) -> Iterator[Check]:
     for host in case.hosts:
         figures = {(each.metric.name, *each.indices): each for each in figures_of(host)}
-        for figure in (each for each in figures.values() if each.metric.name in _RATES):
+        for figure in (each for each in figures.values() if each.metric.name in _CURVES):
             before = figures.get((_same_work(figure), *figure.indices))
             if figure.value and figure.gpus:
                 yield from _fading(figure, before)
-                yield from _dips(figure)
-    for gpu in case.gpus:
-        yield from _host_traffic(gpu)
+    for gpu in (gpu for gpu in case.gpus if FULL_LOAD in gpu.stages):
+        for metric, curve in _CURVES.items():
+            if points := _curve(gpu, curve):
+                yield from _dips(gpu, METRICS[metric], points)
+        if busy_reason(gpu.stages[FULL_LOAD], [gpu.index]):
+            continue
+        yield from (*_longest_wait(gpu), *_both_at_once(gpu), *_host_traffic(gpu))
+        for test, (curve, _) in _LINKS.items():
+            if (points := _curve(gpu, curve)) and gpu.host.in_scope(points[0].gpus):
+                yield _stalls(gpu, test, points)
 
 
 def _same_work(burn: Figure) -> str:
@@ -51,39 +70,129 @@ def _fading(burn: Figure, before: Figure | None) -> Iterator[Check]:
         yield burn.check(status, message, ".fade", title=title, limit=limit, source="physics")
 
 
-def _dips(burn: Figure) -> Iterator[Check]:
-    """A median hides a slowdown that lasts less than half of the time."""
-    curve = "curve.burn" if burn.metric.name == "burn.throughput" else None
-    points = (each.value for each in burn.evidence.measurements if each.metric == curve)
-    rates = [rate for rate in points if rate is not None] or burn.measurement.samples
-    if len(rates) < _FEWEST_INTERVALS:
+def _curve(gpu: GpuCase, name: str) -> list[Measurement]:
+    """Its points, if they hold enough intervals to tell a dip."""
+    points = [each for each in gpu.stages[FULL_LOAD].measurements if each.metric == name]
+    return points if sum(len(each.samples) for each in points) >= _FEWEST_INTERVALS else []
+
+
+def _slowest_and_fastest(points: list[Measurement]) -> tuple[float, float]:
+    """The rates that two intervals in a row both stayed under, and both reached."""
+    pairs = list(pairwise(rate for each in points for rate in each.samples))
+    return min(map(max, pairs)), max(map(min, pairs))
+
+
+def _dips(gpu: GpuCase, metric: Metric, points: list[Measurement]) -> Iterator[Check]:
+    """A median hides a slowdown that lasts less than half of the time, and a crash leaves none."""
+    lowest, best = _slowest_and_fastest(points)
+    if not best > 0:
         return
-    usual, lowest = sorted(rates)[3 * (len(rates) - 1) // 4], min(map(max, pairwise(rates)))
-    if not usual > 0:
-        return
-    basis = "The upper quartile of its own intervals."
-    limit = limit_around(usual, rules().burn_dip, True, "physics", basis)
-    status = limit.status_of(lowest)
-    if status == "fail" and burn.gpus[0].device.display_active:
-        status = "warn"  # the desktop may have been used
+    limit = limit_around(best, rules().burn_dip, True, "physics", "Its own fastest intervals.")
     message = (
-        f"{burn.metric.title}: its slowest two intervals in a row reached {lowest / usual:.0%} "
-        f"of its usual {show(usual, burn.metric.unit)}."
+        f"{metric.title}: its slowest two intervals in a row reached {lowest / best:.0%} "
+        f"of its fastest two, {show(best, metric.unit)}."
     )
-    title = f"{burn.metric.title}, over time"
-    yield burn.check(status, message, ".dips", title, value=lowest, limit=limit, source="physics")
+    yield Figure(gpu.host, gpu.stages[FULL_LOAD], points[0], metric).check(
+        _allowing_for_a_desktop(gpu, limit.status_of(lowest)),
+        message,
+        ".dips",
+        f"{metric.title}, over time",
+        value=lowest,
+        limit=limit,
+        source="physics",
+    )
+
+
+def _allowing_for_a_desktop(gpu: GpuCase, status: Status) -> Status:
+    return "warn" if status == "fail" and gpu.device.display_active else status
+
+
+def _stalls(gpu: GpuCase, test: str, points: list[Measurement]) -> Check:
+    """Copies that stop find no errors, and the link may still report its full state."""
+    lowest, best = _slowest_and_fastest(points)
+    limit = AppliedLimit(warn_below=best * rules().burn_traffic_below, warn_source="physics")
+    title = DATA_TESTS[test].title
+    return gpu.host.check(
+        f"{test}_stall",
+        limit.status_of(lowest) if best else "warn",
+        f"{title}, over time",
+        f"{title}: the slowest two intervals in a row reached {show(lowest, 'GB/s')}, "
+        f"and the fastest two {show(best, 'GB/s')}.",
+        gpus=points[0].gpus,
+        stage=FULL_LOAD,
+        value=lowest,
+        unit="GB/s",
+        limit=limit,
+        source="physics",
+        cause=_LINKS[test][1],
+    )
+
+
+def _longest_wait(gpu: GpuCase) -> Iterator[Check]:
+    """Not after a wrong result, since placing it takes time."""
+    evidence, rule = gpu.stages[FULL_LOAD], rules().burn_wait
+    seconds = evidence.notes.get(LONGEST_WAIT_NOTE)
+    if isinstance(seconds, int | float) and not any(each.errors for each in evidence.integrity):
+        limit = threshold_limit(rule)
+        yield gpu.check(
+            "burn.wait",
+            _allowing_for_a_desktop(gpu, limit.status_of(seconds)),
+            rule.title,
+            f"The longest that a piece of the burn's load took to end was {show(seconds, 's')}.",
+            stage=FULL_LOAD,
+            value=seconds,
+            unit="s",
+            limit=limit,
+            source="physics",
+            cause=rule.cause,
+        )
+
+
+def _accounts(gpu: GpuCase) -> dict[Scalar, Measurement]:
+    accounts = (each for each in gpu.stages[FULL_LOAD].measurements if each.metric == "burn.phase")
+    return {each.parameters.get("phase"): each for each in accounts}
+
+
+def _both_at_once(gpu: GpuCase) -> Iterator[Check]:
+    """The GPU may share itself between the two in any way, so only their sum is judged."""
+    accounts = _accounts(gpu)
+
+    def rate(phase: str, verified: str) -> float:
+        account = accounts.get(phase)
+        if account is None or (account.value or 0) < _SHORTEST_PHASE_S:
+            return math.nan
+        return float(account.context.get(verified) or 0) / (account.value or 0)
+
+    alone = {"product_bytes": "steady", "memory_bytes": "memory"}
+    share = 100 * sum(
+        rate("both", key) / (rate(phase, key) or math.nan) for key, phase in alone.items()
+    )
+    if math.isnan(share):
+        return
+    limit = limit_around(100, rules().burn_both, True, "physics", "Each one's rate alone.")
+    yield gpu.check(
+        "burn.both",
+        limit.status_of(share),
+        "Products beside the memory stream",
+        f"Together, products and the memory stream did {share:.0f}% of the work of either alone.",
+        stage=FULL_LOAD,
+        value=share,
+        unit="%",
+        limit=limit,
+        source="physics",
+        cause="slow_compute",
+    )
 
 
 def _host_traffic(gpu: GpuCase) -> Iterator[Check]:
-    """A link that stalls may still report its full state, and then counts no errors."""
+    """Copies that crawl throughout have no dip."""
     test, link = DATA_TESTS["burn.host_copies"], link_rate(loaded_link(gpu))
     if not (gpu.finished(test.stage) and has_pcie(gpu) and link):
         return
     evidence = gpu.stages[test.stage]
     copies = [each for each in evidence.integrity if each.test == test.name]
-    phases = (each for each in evidence.measurements if each.metric == "burn.phase")
-    seconds = sum(each.value or 0 for each in phases if each.parameters.get("phase") != SETUP)
-    if not copies or seconds < _SHORTEST_TRAFFIC_S or busy_reason(evidence, [gpu.index]):
+    seconds = sum(each.value or 0 for phase, each in _accounts(gpu).items() if phase != SETUP)
+    if not copies or seconds < _SHORTEST_TRAFFIC_S:
         return
     rate = sum(each.checked_bytes for each in copies) / seconds / 1e9
     limit = AppliedLimit(warn_below=link * rules().burn_traffic_below, warn_source="physics")

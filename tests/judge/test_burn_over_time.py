@@ -1,0 +1,125 @@
+"""Cards and links that slow down or stop for only part of a burn."""
+
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+import pytest
+
+from gpuaccept.hardware.interface import HardwareError
+from gpuaccept.hardware.simulated.board import Board
+from gpuaccept.hardware.simulated.traffic import SimulatedTraffic
+from gpuaccept.judge import judge
+from gpuaccept.pipeline.resuming import kept_evidence
+from gpuaccept.pipeline.simulation import simulate
+from gpuaccept.stages.burn import Burn
+from judge.runs import artifact, check, inventory, run_of, scale, told
+
+
+@pytest.fixture
+def now(monkeypatch):
+    """The burn's phase, when that began, and its cycle."""
+    state, phase = SimpleNamespace(phase=None, began=0, cycle=0), Burn._phase
+
+    @contextmanager
+    def watched(self, name):
+        state.phase, state.began = name, self._now()
+        state.cycle += name == "signed"
+        with phase(self, name):
+            yield
+        state.phase = None
+
+    monkeypatch.setattr(Burn, "_phase", watched)
+    return state
+
+
+def slow_down(monkeypatch, when):
+    throttle = Board._throttle
+    monkeypatch.setattr(
+        Board, "_throttle", lambda board, load: throttle(board, load) * (0.1 if when(board) else 1)
+    )
+
+
+def burn(length="60s", base="h100", gpus="0"):
+    return simulate(base, stages="burn", burn=length, gpus=gpus)
+
+
+@pytest.mark.parametrize(
+    ("phase", "rate"), [("signed", "signed"), ("memory", "memory_rate"), ("steady", "throughput")]
+)
+def test_the_first_cycle_counts_as_much_as_the_last(monkeypatch, now, phase, rate):
+    slow_down(monkeypatch, lambda board: (now.phase, now.cycle) == (phase, 1))
+    assert check(judge(burn("6m")), f"burn.{rate}.dips").status == "fail"
+
+
+def test_a_card_that_slows_only_under_both_loads_is_noticed(monkeypatch, now):
+    assert check(judge(burn()), "burn.both").status == "pass"
+    slow_down(monkeypatch, lambda board: now.phase == "both")
+    assert told(judge(burn())) == [("slow_compute", "warn", [0])]
+
+
+@pytest.mark.parametrize("phase", ["both", "types", "steady", "steps"])
+@pytest.mark.parametrize(("frozen_s", "status"), [(1, "pass"), (8, "warn"), (40, "fail")])
+def test_one_freeze_is_judged_by_its_length(monkeypatch, now, phase, frozen_s, status):
+    freezes = [frozen_s]
+    usual = Burn._attend
+
+    def attend(self):
+        if now.phase == phase and freezes:
+            self.session.machine.sleep(freezes.pop())
+        usual(self)
+
+    monkeypatch.setattr(Burn, "_attend", attend)
+    assert check(judge(burn()), "burn.wait").status == status
+
+
+@pytest.mark.parametrize("after_s", [0.02, 20, 50])
+@pytest.mark.parametrize(
+    ("is_ring", "finding"),
+    [(False, ("slow_host_copy", "warn", [0])), (True, ("p2p_slow", "warn", [0, 1]))],
+)
+def test_a_link_that_stops_carrying_data_is_noticed(monkeypatch, now, after_s, is_ring, finding):
+    odometer = SimulatedTraffic._odometer
+
+    def stopping(self):
+        via = self._routes[0].via
+        if not via or isinstance(via.place, int) != is_ring or self._gpu.index:
+            return odometer(self)
+        first = vars(self).setdefault("first", odometer(self))
+        return min(odometer(self), first + self._rate * after_s)
+
+    monkeypatch.setattr(SimulatedTraffic, "_odometer", stopping)
+    assert told(judge(burn(base="hgx-h100", gpus="0,1"))) == [finding]
+
+
+def kept_burns(run, **changes):
+    kept = kept_evidence(run, inventory(run), run.settings.model_copy(update=changes))
+    return [each.gpu for each in kept if each.stage == "burn"]
+
+
+def test_a_dip_before_a_crash_rejects_and_survives_resuming(monkeypatch, now):
+    def crash(self, end):
+        raise HardwareError("cuda_error", "the launch failed")
+
+    slow_down(monkeypatch, lambda b: now.phase == "steady" and 3 < b.clock.now - now.began < 9)
+    monkeypatch.setattr(Burn, "_steps", crash)
+    run = burn()
+    assert artifact(run, "burn").outcome == "failed"
+    assert (judge(run).verdict, kept_burns(run)) == ("reject", [0])
+
+
+@pytest.mark.parametrize("changes", [{"burn": 120}, {"seed": 1}])
+@pytest.mark.parametrize(
+    "metric", ["burn.throughput", "burn.signed", "burn.memory_rate", "burn.fma"]
+)
+def test_another_burn_on_resuming_does_not_replace_a_slow_one(metric, changes):
+    run = run_of(stages="burn")
+    assert kept_burns(run, **changes) == []
+    scale(run, metric, 0.1)
+    assert kept_burns(run, **changes) == [0]
+
+
+def test_resuming_keeps_the_siblings_that_show_a_card_to_be_slow():
+    run = run_of("a100-pcie", stages="burn")
+    scale(run, "burn.throughput", 0.75, 2)
+    assert [c.id for c in judge(run).checks if c.status == "fail"] == ["burn.throughput.siblings"]
+    assert kept_burns(run, burn=120) == [0, 1, 2, 3]
