@@ -418,6 +418,12 @@ timeout:
     Read the stage's log, and look for Xids in the kernel log. A GPU that hangs again after a reboot
     is suspect; a hang between GPUs points to ACS or the IOMMU. On a slow machine, raise `timeout`.
   explains: [no_evidence, order_unverified]
+stood_still:
+  title: The load stood still for a while
+  points_to: software
+  remedy: >-
+    If the job or its virtual machine was paused, `resume` or test again. Otherwise the GPU froze: look
+    for Xids in the kernel log. A GPU that freezes again after a reboot is suspect.
 crashed:
   title: A stage crashed
   points_to: software

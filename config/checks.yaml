@@ -297,7 +297,7 @@ burn_dip: {warn: 25%, fail: 50%}
 burn_both: {warn: 50%}
 
 # Seconds until a piece of load ended. Each is sized to take a second or two at most.
-burn_wait: {title: Longest wait in the burn, warn_above: 5, fail_above: 20, cause: slow_compute}
+burn_wait: {title: Longest wait in the burn, warn_above: 5, fail_above: 20, cause: stood_still}
 
 # The burn's host copies, as a share of the link's rate; and any link's slowest two intervals in a
 # row, as a share of its fastest two. The pace is a tenth of either, or more.

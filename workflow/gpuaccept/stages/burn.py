@@ -38,6 +38,7 @@ from gpuaccept.stages.traffic import Flow, Ring, host_copies, memory_stream, rin
 _STEP_S = 1.0  # at full load, then as long idle
 _PULSES_S, _PULSING_S = (0.002, 0.005, 0.02), 0.4  # each length lasts this long at a time
 _VARIED_S = 0.02  # short, since a fault may need a rare value
+_MOST_SETUP_S = 10.0  # that count towards a burn, and never over half of it
 _EASED = 0.1  # of the links' usual pace, beside the memory stream
 
 
@@ -116,7 +117,6 @@ class Burn:
     def run(self) -> None:
         session, gpu = self.session, self.gpu
         self.load.start = session.load_began = self._now()
-        end = self.load.start + session.settings.burn_s
         with self._phase(SETUP):
             self.load.begin()
             self.signed.begin()
@@ -124,12 +124,15 @@ class Burn:
             self._fma()
         census = session.tally("burn.census")
         with free_memory(gpu) as chunks, self.link.running(), self.ring.running():
-            patterns = PatternTest(session, "burn.memory", gpu, chunks)
+            patterns = PatternTest(session, "burn.memory", gpu, chunks, swept=self._note_wait)
             resting = RestingPattern(session, "burn.resting", gpu, chunks)
             resting.write()
             links = {"curve.host_copies": self.link.tally, "curve.ring": self.ring.tally}
             self._traffic = [TrafficLog(session, name, tally) for name, tally in links.items()]
-            cycles = schedule(self._now(), end)
+            length, now = session.settings.burn_s, self._now()
+            cycles = schedule(
+                now, now + length - min(now - self.load.start, _MOST_SETUP_S, length / 2)
+            )
             self._cycles = len(cycles)
             for number, ends in enumerate(cycles):
                 self._cycle(number, ends, patterns, resting, census)
@@ -215,7 +218,7 @@ class Burn:
     def _note_wait(self) -> None:
         """A freeze spoils only one interval's rate, however long it lasts."""
         waited, self._busy_since = self._now() - self._busy_since, self._now()
-        if self.session.monitor.phase not in (SETUP, "hot"):  # their work has no set length
+        if self.session.monitor.phase != SETUP:  # libraries may load from a slow disk
             notes = self.session.evidence.notes
             longest = float(str(notes.get(LONGEST_WAIT_NOTE, 0)))
             notes[LONGEST_WAIT_NOTE] = max(round(waited, 2), longest)

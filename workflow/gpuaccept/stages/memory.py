@@ -1,6 +1,6 @@
 """memory: patterns over all free memory. All of it is written before any of it is read."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
@@ -62,6 +62,7 @@ class PatternTest:
     gpu: Gpu
     chunks: list[Buffer]
     tallies: dict[str, Tally] = field(default_factory=dict)
+    swept: Callable[[], None] = lambda: None  # after each write or read of all the chunks
     _bytes: int = 0
     _seconds: float = 0
 
@@ -89,6 +90,7 @@ class PatternTest:
         for chunk in self.chunks:
             self._seconds += self.gpu.fill(chunk, pattern)
             self._bytes += chunk.size
+        self.swept()
 
     def _read(
         self, part: str, pattern: Pattern, invert: bool = False, descending: bool = False
@@ -100,6 +102,7 @@ class PatternTest:
             self.tallies[part].add(found)
             self._seconds += seconds
             self._bytes += chunk.size * (2 if invert else 1)
+        self.swept()
 
     def _prove(self, part: str, pattern: Pattern) -> None:
         tally = self.tallies[part]

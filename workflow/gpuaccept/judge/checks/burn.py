@@ -39,7 +39,7 @@ def check_burn(case: Case) -> Iterator[Check]:
                 yield from _fading(figure, before)
     for gpu in (gpu for gpu in case.gpus if FULL_LOAD in gpu.stages):
         for metric, curve in _CURVES.items():
-            if points := _curve(gpu, curve):
+            if points := _curve(gpu, curve) or _curve(gpu, metric):  # stored runs may have no curve
                 yield from _dips(gpu, METRICS[metric], points)
         if busy_reason(gpu.stages[FULL_LOAD], [gpu.index]):
             continue
@@ -129,14 +129,18 @@ def _stalls(gpu: GpuCase, test: str, points: list[Measurement]) -> Check:
 
 
 def _longest_wait(gpu: GpuCase) -> Iterator[Check]:
-    """Not after a wrong result, since placing it takes time."""
+    """Like a hang, a long one is an error: a paused host looks the same as a frozen GPU.
+
+    It is not judged after a wrong result, since placing that takes time.
+    """
     evidence, rule = gpu.stages[FULL_LOAD], rules().burn_wait
     seconds = evidence.notes.get(LONGEST_WAIT_NOTE)
     if isinstance(seconds, int | float) and not any(each.errors for each in evidence.integrity):
         limit = threshold_limit(rule)
+        status = _allowing_for_a_desktop(gpu, limit.status_of(seconds))
         yield gpu.check(
             "burn.wait",
-            _allowing_for_a_desktop(gpu, limit.status_of(seconds)),
+            "error" if status == "fail" else status,
             rule.title,
             f"The longest that a piece of the burn's load took to end was {show(seconds, 's')}.",
             stage=FULL_LOAD,
