@@ -12,6 +12,7 @@ from gpuaccept.judge import judge
 from gpuaccept.pipeline.resuming import kept_evidence
 from gpuaccept.pipeline.simulation import simulate
 from gpuaccept.stages.burn import Burn
+from gpuaccept.stages.memory import PatternTest, RestingPattern
 from judge.runs import artifact, check, inventory, run_of, scale, told
 
 
@@ -58,7 +59,7 @@ def test_a_card_that_slows_only_under_both_loads_is_noticed(monkeypatch, now):
 
 
 @pytest.mark.parametrize("phase", ["both", "types", "steady", "steps"])
-@pytest.mark.parametrize(("frozen_s", "status"), [(1, "pass"), (8, "warn"), (40, "fail")])
+@pytest.mark.parametrize(("frozen_s", "status"), [(1, "pass"), (8, "warn"), (40, "error")])
 def test_one_freeze_is_judged_by_its_length(monkeypatch, now, phase, frozen_s, status):
     freezes = [frozen_s]
     usual = Burn._attend
@@ -70,6 +71,44 @@ def test_one_freeze_is_judged_by_its_length(monkeypatch, now, phase, frozen_s, s
 
     monkeypatch.setattr(Burn, "_attend", attend)
     assert check(judge(burn()), "burn.wait").status == status
+
+
+def freeze_once(monkeypatch, owner, method):
+    usual, freezes = getattr(owner, method), [100]
+
+    def frozen(self, *given, **named):
+        if freezes:
+            self.session.machine.sleep(freezes.pop())
+        return usual(self, *given, **named)
+
+    monkeypatch.setattr(owner, method, frozen)
+
+
+@pytest.mark.parametrize("where", [(RestingPattern, "read"), (PatternTest, "_read")])
+def test_a_freeze_between_the_loads_is_incomplete_until_it_is_resumed(monkeypatch, where):
+    freeze_once(monkeypatch, *where)
+    run = burn()
+    assert (judge(run).verdict, told(judge(run))[0][0]) == ("incomplete", "stood_still")
+    assert kept_burns(run) == []
+
+
+@pytest.mark.parametrize("where", [(RestingPattern, "write"), (Burn, "_fma")])
+def test_slow_setting_up_does_not_use_up_the_burn(monkeypatch, where):
+    freeze_once(monkeypatch, *where)
+    run = burn()
+    phases = [m for m in artifact(run, "burn").measurements if m.metric == "burn.phase"]
+    assert 50 <= sum(m.value for m in phases if m.parameters["phase"] != "setup") < 55
+    assert judge(run).verdict == "accept"
+
+
+def test_a_stored_burn_without_curves_shows_a_dip_in_its_figure_s_own_samples():
+    run = burn("120s")
+    evidence = artifact(run, "burn")
+    evidence.measurements = [m for m in evidence.measurements if m.metric != "curve.signed"]
+    assert check(judge(run), "burn.signed.dips").status == "pass"
+    [signed] = [m for m in evidence.measurements if m.metric == "burn.signed"]
+    signed.samples[2:4] = [0.3 * signed.value] * 2
+    assert check(judge(run), "burn.signed.dips").status == "fail"
 
 
 @pytest.mark.parametrize("after_s", [0.02, 20, 50])

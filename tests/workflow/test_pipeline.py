@@ -143,6 +143,17 @@ def test_a_stage_that_hangs_or_crashes_costs_only_itself(make_run, write_yaml, k
     assert load_verdict(make_run(resume=first.name)).verdict == "accept"
 
 
+def test_resuming_does_not_wipe_a_drop_since_the_previous_run(make_run, write_yaml):
+    slow = {"base": "h100", "faults": [{"kind": "slow_compute", "factor": 0.9}]}
+    given = {"stages": "compute", "regression": {"fma.*": {"limit": "8%"}}}
+    before = make_run(simulate="h100", **given)
+    first = make_run(simulate=write_yaml("box.yaml", slow), previous=before.name, **given)
+    failed = {each.id for each in load_verdict(first).checks if each.status == "fail"}
+    assert failed == {"fma.fp32.previous", "fma.fp64.previous"}
+    write_yaml("box.yaml", {"base": "h100"})
+    assert load_verdict(make_run(resume=first.name, seed=5)).verdict == "reject"
+
+
 def test_resuming_does_not_wipe_wrong_data(make_run, write_yaml):
     fault = {"kind": "wrong_results", "gpu": 0, "after_s": 5}
     first = make_run(

@@ -209,11 +209,34 @@ def test_a_stored_command_never_runs_unless_it_is_given_again(make_run, tmp_path
 
 def test_a_failure_is_not_lost_by_resuming_or_by_dropping_the_stage(make_run):
     first = make_run(simulate="h100", **site("echo 'WR 1 1'", expect="PASSED"))
+    assert load_verdict(make_run(resume=first.name)).verdict == "reject"
+    with pytest.raises(UsageError, match="found a fault in hpl"):
+        make_run(resume=first.name, **printing(1, expect="PASSED"))
+    assert api.judge(first, site_stages={"hpl": None}, stages="query").verdict == "reject"
+
+
+def test_a_new_command_runs_where_the_old_one_s_failure_was_waived(make_run, write_yaml):
+    waiver = {"check": "hpl.rmax", "reason": "known", "who": "ops", "expires": "2099-01-01"}
+    waivers = write_yaml("waivers.yaml", {"waivers": [waiver]})
+    first = make_run(simulate="h100", limits=LIMIT, waivers=waivers, **printing(1))
+    assert load_verdict(first).verdict == "accept_with_warnings"
+    assert load_verdict(make_run(resume=first.name, **site("exit 1"))).verdict == "incomplete"
+
+
+def test_a_forbidden_word_rejects_though_the_run_is_killed(launch, make_run, tmp_path):
+    given = site("echo FAILED; sleep 300", forbid="FAILED") | {"simulate": "h100", "run": "killed"}
+    (tmp_path / "site.yaml").write_text(json.dumps(given | {"results": str(tmp_path / "runs")}))
+    process = launch("snakemake", "--configfile", "site.yaml")
+    while not any("command_rejects" in f.read_text() for f in tmp_path.rglob("hpl.json")):
+        assert process.poll() is None, process.communicate()
+        time.sleep(0.05)
+    process.send_signal(signal.SIGTERM)
+    process.wait()
+    assert load_verdict(tmp_path / "runs/killed").verdict == "reject"
     assert (
-        load_verdict(make_run(resume=first.name, **printing(1, expect="PASSED"))).verdict
+        load_verdict(make_run(resume="killed", site_stages=given["site_stages"])).verdict
         == "reject"
     )
-    assert api.judge(first, site_stages={"hpl": None}, stages="query").verdict == "reject"
 
 
 def test_the_output_is_kept_up_to_a_size_and_a_flood_is_ended(monkeypatch, capsys):
@@ -344,8 +367,9 @@ def test_evidence_proves_only_the_command_that_gave_it(make_run):
     with pytest.raises(UsageError, match="another command or other patterns"):
         api.judge(first, **printing("4e4", forbid="PASSED"))
     slow = make_run(resume=first.name, **printing("1e4"))
-    again = make_run(resume=slow.name, **printing("4e4"))
-    assert [check(load_verdict(each), "hpl.rmax").value for each in (slow, again)] == [1e4, 1e4]
+    assert check(load_verdict(slow), "hpl.rmax").value == 1e4
+    with pytest.raises(UsageError, match="found a fault in hpl"):
+        make_run(resume=slow.name, limits=[], **site("exit 1"))
 
 
 def test_a_fleet_measures_a_changed_command_again(make_run, tmp_path):
@@ -353,6 +377,18 @@ def test_a_fleet_measures_a_changed_command_again(make_run, tmp_path):
     finish_run(fleet)
     plans = (make_plan({"resume": str(fleet)} | given) for given in ({}, printing(1), printing(2)))
     assert list(map(hosts_to_measure, plans)) == [[], [], ["h100"]]
+
+
+def test_in_a_fleet_another_command_does_not_clear_a_failure(launch, tmp_path):
+    (tmp_path / "hosts").mkdir()
+    (tmp_path / "hosts/n1.yaml").write_text("base: h100")
+    first = printing(1) | {"simulate": "hosts", "limits": LIMIT, "run": "first"}
+    for given in (first, printing("4e4") | {"resume": "first", "run": "second"}):
+        (tmp_path / "site.yaml").write_text(json.dumps(given | {"results": str(tmp_path / "runs")}))
+        launch("snakemake", "--configfile", "site.yaml").wait()
+    verdict = load_verdict(tmp_path / "runs/second")
+    assert verdict.verdict == "reject"
+    assert any("found a fault in hpl" in check.message for check in verdict.checks)
 
 
 def test_a_run_resumes_once_its_driver_is_mended(make_run, write_yaml):

@@ -1,12 +1,6 @@
 """What a resumed run keeps of the run before it."""
 
-from gpuaccept.judge.case import Case
-from gpuaccept.judge.checks.agreement import check_agreement
-from gpuaccept.judge.checks.burn import check_burn
-from gpuaccept.judge.checks.clocks import check_clocks
-from gpuaccept.judge.checks.links import check_links
-from gpuaccept.judge.checks.siblings import check_siblings
-from gpuaccept.judge.checks.speed import check_figures
+from gpuaccept.judge import judge
 from gpuaccept.judge.rules import rules
 from gpuaccept.model.effort import less_effort, redefined_stages
 from gpuaccept.model.errors import UsageError
@@ -16,20 +10,41 @@ from gpuaccept.model.inventory import Host, Problem
 from gpuaccept.model.metrics import INVENTORY
 from gpuaccept.model.run import Run
 from gpuaccept.model.settings import Settings
-from gpuaccept.stages.jobs import IN_PROGRESS, UNFINISHED, conclude, ready_cards
+from gpuaccept.model.verdict import Check
+from gpuaccept.stages.jobs import IN_PROGRESS, UNFINISHED, cut_off, ready_cards
 
 _FINAL = ("died", "too_hot", "gpu_lost", "ecc_error", "nvlink_errors", "command_rejects")
 _DISTRESS = {"sw_thermal", "hw_thermal", "power_brake"}
 
 
-def kept_evidence(earlier: Run, now: Host | None, settings: Settings) -> list[Evidence]:
-    """Finished evidence, and unfinished evidence that shows damage: resuming wipes no fault."""
+def kept_evidence(
+    earlier: Run, now: Host | None, settings: Settings, previous: Run | None = None
+) -> list[Evidence]:
+    """Finished evidence, and unfinished evidence that shows damage: resuming wipes no fault.
+
+    `previous` is the run that `earlier` was compared with.
+    """
+    kept = _kept(earlier, now, settings, previous)
+    redefined = redefined_stages(earlier.settings, settings)
+    if stage := next((each.stage for each in kept if each.stage in redefined), None):
+        raise UsageError(
+            f"site_stages: run {earlier.info.name} found a fault in {stage}, so another command "
+            "or other patterns cannot take its place. Resume with the old ones, or start a new run"
+        )
+    return kept
+
+
+def _kept(
+    earlier: Run, now: Host | None, settings: Settings, previous: Run | None
+) -> list[Evidence]:
     then = next((each.inventory for each in earlier.evidence if each.stage == INVENTORY), None)
     measured = [each for each in earlier.evidence if each.stage != INVENTORY]
     if not measured:
         return []
     name = earlier.info.name
-    faulted = _faulted(earlier)
+    checks = judge(earlier, previous).checks
+    faulted = _faulted(earlier, checks)
+    frozen = {(c.stage, *c.gpus) for c in checks if (c.cause, c.status) == ("stood_still", "error")}
     if not any(each.health or each.gpu is not None for each in measured) and now:
         # No GPU was reached, so the driver may have been mended since.
         kept = [e for e in measured if (e.stage, e.gpu) in faulted or _shows_damage(e)]
@@ -50,11 +65,12 @@ def kept_evidence(earlier: Run, now: Host | None, settings: Settings) -> list[Ev
         rebooted = now.boot_id is None or now.boot_id != then.boot_id
         under_load = settings.catalogue.spec(evidence.stage).full_load or evidence.alongside
         if under_load and IN_PROGRESS in evidence.notes and rebooted:
-            conclude(evidence, _death(evidence))
+            cut_off(evidence, _death(evidence))
         elif IN_PROGRESS in evidence.notes:
-            conclude(evidence, UNFINISHED)
-        damaged = (evidence.stage, evidence.gpu) in faulted or _shows_damage(evidence)
-        if damaged or _is_done(evidence, earlier.settings, settings):
+            cut_off(evidence, UNFINISHED)
+        job = evidence.stage, evidence.gpu
+        done = job not in frozen and _is_done(evidence, earlier.settings, settings)
+        if done or job in faulted or _shows_damage(evidence):
             kept.append(evidence)
     if kept:  # it was measured under the variables of that time
         now.environment = then.environment | now.environment
@@ -62,19 +78,16 @@ def kept_evidence(earlier: Run, now: Host | None, settings: Settings) -> list[Ev
     return kept
 
 
-def _faulted(run: Run) -> set[tuple[str | None, int | None]]:
-    """The stages and GPUs whose evidence, whole or not, the judge finds a fault in."""
-    case = Case(run)
+def _faulted(run: Run, checks: list[Check]) -> set[tuple[str | None, int | None]]:
+    """The stages and GPUs whose evidence, whole or not, has failed a check."""
+    failed = [check for check in checks if check.status == "fail"]
+    compared = {check.stage for check in failed if check.against == "siblings"}
     # That cards disagreed shows only while all of them keep their evidence.
-    disputed = {check.stage for check in check_agreement(case) if check.status == "fail"}
-    outdone = [check for check in check_siblings(case) if check.status == "fail"]
-    checks = (*check_links(case), *check_clocks(case), *check_burn(case), *check_figures(case))
-    failed = [*outdone, *(check for check in checks if check.status == "fail")]
+    disputed = {check.stage for check in failed if check.cause == "cards_disagree"}
     # A pair's figure is in the evidence of its first GPU, and a host's in that of none.
     faulted = {
         (c.stage, gpu) for c in failed for gpu in (*c.gpus[: 1 if c.is_pair else None], None)
     }
-    compared = {check.stage for check in outdone}
     return faulted | {
         (each.stage, each.gpu)
         for each in run.evidence

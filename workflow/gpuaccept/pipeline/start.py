@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gpuaccept.archive import layout
 from gpuaccept.archive.files import check_room, copy_files
-from gpuaccept.archive.folder import create_run, load_run, store_previous
+from gpuaccept.archive.folder import create_run, load_previous, load_run, store_previous
 from gpuaccept.archive.history import resolve_previous
 from gpuaccept.archive.seal import list_files, seal_problems
 from gpuaccept.archive.stored_settings import load_settings
@@ -65,7 +65,8 @@ def start_run(
             from gpuaccept.pipeline.resuming import kept_evidence  # it loads the judge
 
             earlier = _inherit(plan, run)
-            kept = kept_evidence(earlier, survey.inventory, plan.settings)
+            previous = load_previous(plan.parent)
+            kept = kept_evidence(earlier, survey.inventory, plan.settings, previous)
             for problem in earlier.unreadable:
                 say(f"Not kept from run {earlier.info.name}: {problem.message}")
         run.evidence = [survey, *kept]

@@ -16,6 +16,7 @@ from gpuaccept.model.parts import Subject
 from gpuaccept.model.site_stages import SiteMetric, SiteStage
 from gpuaccept.model.units import show_bytes, show_duration
 from gpuaccept.stages.environment import users_environment
+from gpuaccept.stages.jobs import UNFINISHED
 from gpuaccept.stages.programs import MOST_READ, Ending, run_program
 from gpuaccept.stages.session import Facts, Session
 
@@ -39,10 +40,17 @@ def run(session: Session) -> None:
     evidence.notes[COMMAND_NOTE] = shlex.join(stage.command)
     session.monitor.expect_programs()
     start, real_start = machine.now(), time.monotonic()
+
+    def heard(lines: str) -> None:
+        """The run may be stopped before the command ends."""
+        if evidence.problem == UNFINISHED and (error := _forbidden(stage, lines)):
+            evidence.problem = error.problem
+            session.save()
+
     with session.phase(evidence.stage):
         try:
             ending = run_program(
-                stage.command, stage.directory, _environment(session), stage.timeout
+                stage.command, stage.directory, _environment(session), stage.timeout, heard
             )
         except OSError as error:
             raise HardwareError("command_failed", f"{error.filename}: {error.strerror}") from None
@@ -63,10 +71,16 @@ def _environment(session: Session) -> dict[str, str]:
     return environment
 
 
+def _forbidden(stage: SiteStage, text: str) -> HardwareError | None:
+    if stage.forbid and (found := re.search(stage.forbid, text, re.MULTILINE)):
+        return HardwareError("command_rejects", f"its command printed '{found[0]:.200}'")
+    return None
+
+
 def _require_success(stage: SiteStage, ending: Ending) -> None:
     """Words that the site has forbidden fail the machine, however the command then ended."""
-    if stage.forbid and (found := re.search(stage.forbid, ending.text, re.MULTILINE)):
-        raise HardwareError("command_rejects", f"its command printed '{found[0]:.200}'")
+    if error := _forbidden(stage, ending.text):
+        raise error
     problem = None
     if ending.stopped_for == "time":
         problem = f"was ended at its deadline of {show_duration(stage.timeout)}"

@@ -145,6 +145,12 @@ def conclude(evidence: Evidence, problem: Problem | None) -> None:
     evidence.outcome = "ok" if not problem else "skipped" if problem.code == "skipped" else "failed"
 
 
+def cut_off(evidence: Evidence, problem: Problem) -> None:
+    """Conclude what its own process did not. A problem that it had already saved stands."""
+    found = None if evidence.problem == UNFINISHED else evidence.problem
+    conclude(evidence, found or problem)
+
+
 def execute(
     job: Job, evidence: Evidence, save: Save, meet: Meet = lambda: None, turn: Turn = nullcontext
 ) -> None:
@@ -261,7 +267,7 @@ def run_in_process(job: Job) -> Evidence:
         execute(job, evidence, lambda at_once: None)
     except Halt as halt:
         crash = Problem(code="crashed", message="the process crashed")
-        conclude(evidence, job.timed_out() if halt.how == "timeout" else crash)
+        cut_off(evidence, job.timed_out() if halt.how == "timeout" else crash)
         post_mortem(job, evidence)
     evidence.log = None
     return evidence

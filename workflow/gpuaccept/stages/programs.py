@@ -5,7 +5,7 @@ import select
 import signal
 import subprocess
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -31,6 +31,7 @@ class _Output:
     """What a program has printed, both streams joined by whole lines, logged as it comes."""
 
     streams: list[int]
+    heard: Callable[[str], None]
     both: bytearray = field(default_factory=bytearray)
     standard: bytearray = field(default_factory=bytearray)
     size: int = 0
@@ -50,7 +51,8 @@ class _Output:
             self.standard += data if stream == self._first else b""
             lines, end, rest = data.rpartition(b"\n")
             if end:
-                self.both += self._unfinished[stream] + lines + end
+                self.both += (whole := self._unfinished[stream] + lines + end)
+                self.heard(_text(whole))
                 self._unfinished[stream].clear()
             self._unfinished[stream] += rest
         self._log(self.both.rfind(b"\n", self._logged, KEPT_AT_EACH_END) + 1)
@@ -89,9 +91,16 @@ def _process_group() -> Iterator[int]:
 
 
 def run_program(
-    command: Sequence[str], directory: str | None, environment: Mapping[str, str], seconds: float
+    command: Sequence[str],
+    directory: str | None,
+    environment: Mapping[str, str],
+    seconds: float,
+    heard: Callable[[str], None] = lambda lines: None,
 ) -> Ending:
-    """Its output is printed, up to `KEPT_AT_EACH_END` of each end. No shell reads `command`."""
+    """Its output is printed, up to `KEPT_AT_EACH_END` of each end. No shell reads `command`.
+
+    `heard` gets whole lines as they come.
+    """
     stopped_for: Literal["time", "size"] | None = None
     with _process_group() as group:
         process = subprocess.Popen(
@@ -104,7 +113,7 @@ def run_program(
             process_group=group,
         )
         assert process.stdout and process.stderr
-        output = _Output([process.stdout.fileno(), process.stderr.fileno()])
+        output = _Output([process.stdout.fileno(), process.stderr.fileno()], heard)
         deadline = time.monotonic() + seconds
         while process.poll() is None and not stopped_for:
             output.read(0.05)

@@ -17,7 +17,7 @@ from gpuaccept.hardware.interface import Halt
 from gpuaccept.model.evidence import Evidence
 from gpuaccept.model.inventory import Problem
 from gpuaccept.stages import processes
-from gpuaccept.stages.jobs import IN_PROGRESS, Job, conclude, execute, post_mortem
+from gpuaccept.stages.jobs import IN_PROGRESS, Job, cut_off, execute, post_mortem
 from gpuaccept.stages.meeting import Meeting
 from gpuaccept.stages.session import Turn
 
@@ -140,7 +140,7 @@ def _amend(records: Path, job: Job, problem: Problem) -> Evidence | None:
     evidence = _read(records, job)
     if IN_PROGRESS not in evidence.notes:
         return None
-    conclude(evidence, problem)
+    cut_off(evidence, problem)
     write_record(records / job.evidence_path, evidence)
     return evidence
 

@@ -22,7 +22,7 @@ from gpuaccept.model.fleet import Roster
 from gpuaccept.model.hostnames import absent_hosts, expand_hosts, in_natural_order, machine_files
 from gpuaccept.model.inventory import Problem
 from gpuaccept.model.run import Run
-from gpuaccept.model.settings import LAST_DRIVER, Is, UserConfig, keys_with
+from gpuaccept.model.settings import LAST_DRIVER, Is, Settings, UserConfig, keys_with
 from gpuaccept.model.user_config import config_text
 from gpuaccept.pipeline.concluding import judge_host_run, report_run
 from gpuaccept.pipeline.fleet.folder import adopt, host_of, load_roster, write_roster
@@ -67,11 +67,13 @@ def _is_done(run: Path, plan: Plan) -> bool:
     with suppress(UsageError):
         ran = load_run(run, with_evidence=False).settings
         finished = verify(run).intact and load_verdict(run).verdict != "incomplete"
-        return (
-            finished
-            and not shortfall(ran, plan.settings)
-            and not redefined_stages(ran, plan.settings)
-        )
+        return finished and not (shortfall(ran, plan.settings) or _is_redefined(run, plan.settings))
+    return False
+
+
+def _is_redefined(run: Path, settings: Settings) -> bool:
+    with suppress(UsageError):
+        return bool(redefined_stages(load_run(run, with_evidence=False).settings, settings))
     return False
 
 
@@ -124,12 +126,16 @@ def run_host(notes: JobNotes, host: str) -> int:
     """The job of one node: the workflow of a single host. Whatever that comes to is a result."""
     folder = Path(notes.read("folder") or "")
     own, earlier = host_notes(folder, host), folder / layout.HOSTS / host
-    config = _host_config(folder, load_run(folder, with_evidence=False), host, own.folder)
+    fleet = load_run(folder, with_evidence=False)
+    config = _host_config(folder, fleet, host, own.folder)
     own.write("started")
     status: int | None = EXIT_USAGE
+    may_start_afresh = True  # as after a change of driver
     if layout.is_run(earlier) and not _was_altered(earlier):
         status = _workflow(config | {"resume": str(earlier)}, own, notes)
-    if status == EXIT_USAGE and not list_runs(own.folder / _RUNS):  # as after a change of driver
+        # As a retest, another command would clear the fault that the old one found.
+        may_start_afresh = not _is_redefined(earlier, fleet.settings)
+    if status == EXIT_USAGE and may_start_afresh and not list_runs(own.folder / _RUNS):
         status = _workflow(config, own, notes)
     if status in EXIT_STATUS.values() and (made := list_runs(own.folder / _RUNS)):
         own.write("result", load_verdict(made[0]).verdict)
