@@ -28,6 +28,6 @@ expected:
   gemm.fp16: {value: 654 TFLOP/s, basis: measured, source: docs/benchmarks.md}
   gemm.bf16: {value: 684 TFLOP/s, basis: measured, source: docs/benchmarks.md}
   gemm.fp8: {value: 1229 TFLOP/s, basis: measured, source: docs/benchmarks.md}
-  burn.signed: {value: 834 TFLOP/s, basis: measured, source: docs/benchmarks.md}
-  burn.memory_rate: {value: 3215 GB/s, basis: measured, source: docs/benchmarks.md}
+  burn.signed: {value: 836 TFLOP/s, basis: measured, source: docs/benchmarks.md}
+  burn.memory_rate: {value: 3209 GB/s, basis: measured, source: docs/benchmarks.md}
   p2p.bandwidth: {value: 371 GB/s, basis: published, source: "https://github.com/NVIDIA/nccl/issues/1264"}

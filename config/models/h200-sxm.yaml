@@ -28,5 +28,5 @@ expected:
   gemm.fp16: {value: 636 TFLOP/s, basis: measured, source: docs/benchmarks.md}
   gemm.bf16: {value: 663 TFLOP/s, basis: measured, source: docs/benchmarks.md}
   gemm.fp8: {value: 1206 TFLOP/s, basis: measured, source: docs/benchmarks.md}
-  burn.signed: {value: 835 TFLOP/s, basis: measured, source: docs/benchmarks.md}
-  burn.memory_rate: {value: 4576 GB/s, basis: measured, source: docs/benchmarks.md}
+  burn.signed: {value: 826 TFLOP/s, basis: measured, source: docs/benchmarks.md}
+  burn.memory_rate: {value: 4426 GB/s, basis: measured, source: docs/benchmarks.md}
