@@ -67,7 +67,11 @@ def _is_done(run: Path, plan: Plan) -> bool:
     with suppress(UsageError):
         ran = load_run(run, with_evidence=False).settings
         finished = verify(run).intact and load_verdict(run).verdict != "incomplete"
-        return finished and not (shortfall(ran, plan.settings) or _is_redefined(run, plan.settings))
+        return (
+            finished
+            and not shortfall(ran, plan.settings)
+            and not redefined_stages(ran, plan.settings)
+        )
     return False
 
 
