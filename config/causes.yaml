@@ -718,6 +718,10 @@ unused_limit:
   title: A limit was not applied
   points_to: record
   remedy: Check its metric and model, and that the stage which measures it was run.
+looser_than_order:
+  title: A limit in the settings is looser than the order's
+  points_to: order
+  remedy: The settings' limit was applied. Take it out and judge again to hold the delivery to the order, or have the order amended.
 unfit_baseline:
   title: The baseline was not used
   points_to: record

@@ -25,7 +25,9 @@ class HostRun(Record):
     level: str
     verdict: Outcome
     report: str | None  # relative to the fleet's folder
-    counts: bool = True  # False if a later run has replaced it
+    counts: bool = True  # False for all but its host's latest
+    sealed: Outcome | None = None  # what its report says; `verdict` is by the fleet's criteria
+    folder: str | None = None  # relative to the fleet's
 
 
 class Departed(Record):
@@ -37,6 +39,7 @@ class Departed(Record):
     title: str
     message: str
     supports_return: SupportsReturn
+    folder: str | None = None  # of that run, relative to the fleet's
 
 
 class Outlier(Record):

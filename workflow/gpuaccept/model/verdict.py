@@ -41,6 +41,8 @@ class AppliedLimit(Record):
     expected: float | None = None
     ceiling: float | None = None
     basis: str | None = None  # in words
+    agreed_below: float | None = None  # the order's bounds, also where others took their place
+    agreed_above: float | None = None
 
     def status_of(self, value: float) -> Status:
         """`skip` if there is no bound."""
@@ -81,6 +83,7 @@ class Check(Record):
     delivered: str | None = None
     waiver: Waiver | None = None
     waived_status: Literal["fail", "warn"] | None = None
+    run: str | None = None  # the one that measured it, if that is not its host's latest
 
     @property
     def about(self) -> tuple[object, ...]:
@@ -124,6 +127,10 @@ class Finding(Record):
     remedy: str
     supports_return: SupportsReturn
     retest: str | None = None
+    closed_by: str | None = None  # in words: what would close it
+    run: str | None = None  # the run that measured it, where this one holds others,
+    folder: str | None = None  # its folder, relative to this one's,
+    report: str | None = None  # and its sealed report, if that shows the finding
     checks: list[int]  # positions in Verdict.checks, the telling one first
 
 
@@ -139,6 +146,7 @@ class GpuVerdict(Record):
     compute_capability: str | None = None
     memory_bytes: int | None = None
     sm_count: int | None = None
+    module: int | None = None  # the id of an SXM module's place on its baseboard
 
 
 class HostVerdict(Record):
@@ -172,6 +180,45 @@ class OrderVerdict(Record):
     supplier: str | None = None
     return_by: date | None = None
     rows: list[OrderRow] = []
+
+
+class TermResult(Record):
+    """One term of the order, or one of the user's limits, over everything that it covers."""
+
+    item: str
+    source: Source
+    required: str
+    worst: str  # of what was measured
+    where: str = ""  # the host and GPUs that gave it, unless all gave the same
+    status: Status
+
+
+class Closed(Record):
+    """A failure or an error that no longer stands."""
+
+    cause: str
+    status: Status  # as it was found
+    title: str
+    message: str
+    host: str
+    cards: list[GpuVerdict] = []  # as they were then
+    subjects: list[Subject] = []
+    run: str  # that found it
+    folder: str | None = None  # as in a finding
+    report: str | None = None
+    how: str  # in words: the repair or replacement, and the run that passed
+
+
+class Repaired(Record):
+    """A recorded repair that bears on this run. With `replaced_by`, of one part by another."""
+
+    host: str = ""
+    place: str = ""  # as in "GPU 3"
+    serial: str | None = None
+    replaced_by: str | None = None
+    action: str | None = None
+    day: date | None = None
+    reference: str | None = None
 
 
 class Change(Record):
@@ -208,6 +255,9 @@ class Verdict(Record):
     previous: Compared | None = None
     changes: list[Change] = []
     hosts: list[HostVerdict] = []
+    terms: list[TermResult] = []
+    repairs: list[Repaired] = []
+    closed: list[Closed] = []
     findings: list[Finding] = []
     checks: list[Check] = []
 
