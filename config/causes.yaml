@@ -42,11 +42,23 @@ host_absent:
 less_tested:
   title: The host was tested less than the fleet
   points_to: record
-  remedy: Test the whole host at the fleet's level, and merge again. To accept a lower level for all, merge with `--level`.
+  remedy: Run the retest, and merge it in. To accept a lower level for all, merge with `--level`.
 not_retested:
   title: An earlier failure was not tested again
   points_to: record
-  remedy: Test the whole host as the run that rejected it did, against the same criteria, and merge again.
+  remedy: Run the retest, and merge it in.
+cards_gone:
+  title: The host has fewer cards than it had
+  points_to: record
+  remedy: Test it again with every card in and visible. If one was taken out for good, record that in `repairs`.
+not_together:
+  title: The cards were not all tested together
+  points_to: record
+  remedy: Measure what is missing with `resume`, or test again.
+replacement_unseen:
+  title: A part that is recorded as a replacement has not been seen
+  points_to: record
+  remedy: Test the host with the new part in it, and merge that run in. If it is in, check the serial in `repairs`.
 counted_twice:
   title: One card is in two hosts' runs
   points_to: record
@@ -59,11 +71,11 @@ cloned_serial:
 rejected_and_gone:
   title: What an earlier run rejected is no longer in the fleet
   points_to: record
-  remedy: It stays on the return list. Make sure that it has gone back, and is not in another machine of the same name.
+  remedy: Make sure that it has gone back, and record in `repairs` what replaced it. Until then it stays on the return list.
 host_replaced:
   title: A host's runs are of different cards
   points_to: record
-  remedy: If the machine was replaced, nothing. If two machines share the name, rename one's run with `gpuaccept judge RUN --host NAME`.
+  remedy: If its baseboard or cards were replaced, record that in `repairs`. If two machines share the name, rename one's run with `gpuaccept judge RUN --host NAME`.
 delivery_unseen:
   title: Part of the delivery was not seen
   points_to: order
@@ -710,6 +722,10 @@ order_unverified:
   title: Part of the order could not be checked
   points_to: order
   remedy: Test where the reading is available, such as on bare metal, or check it another way and take it out of the order file.
+burn_short:
+  title: The burn that the order demands has not been run
+  points_to: record
+  remedy: Run it on all the host's cards at once, and merge that run; or `resume` with that `burn`.
 order_hosts:
   title: The order does not cover this host
   points_to: order

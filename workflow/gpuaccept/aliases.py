@@ -10,7 +10,14 @@ from typing import Any
 ALIASES: dict[str, dict[str, str]] = {
     "hardware.simulated.driver": {"Driver.belongs_elsewhere": ":Driver.leave_faults_to_its_worker"},
     "judge.fleet": {"*": "judge.fleet.verdict"},
-    "judge.fleet.attendance": {"is_same_card": "model.parts:is_same_part"},
+    "judge.fleet.attendance": {
+        "check_levels": "judge.fleet.questions",
+        "is_same_card": "model.parts:is_same_part",
+        "shortfall": "model.effort",
+    },
+    "judge.fleet.criteria": {"own_checks": "judge.fleet.questions"},
+    "judge.fleet.rejections": {"*": "judge.fleet.questions"},
+    "judge.fleet.retests": {"*": "judge.fleet.questions", "label_of": "model.parts"},
     "judge.previous": {
         "*": "judge.previous.comparison",
         "is_telling": "judge.observations:is_sound",
@@ -25,7 +32,9 @@ ALIASES: dict[str, dict[str, str]] = {
         "Given": ":UserConfig",
         **dict.fromkeys(("anchor", "by_key", "config_text", "gather"), "model.user_config"),
     },
+    "pipeline.fleet.folder": {"replaced_runs": "archive.layout:earlier_runs"},
     "pipeline.fleet.invocation": {"*": "orchestration.fleet"},
+    "pipeline.fleet.merging": {"terms_of": "model.order"},
     "pipeline.fleet.slurm": {"*": "slurm.cluster", "Job": "slurm.cluster:QueuedJob"},
     "pipeline.fleet.watch": {"*": "slurm.watch"},
     "pipeline.invocation": {"*": "orchestration.invocation", "invoke": "orchestration.entry"},

@@ -11,6 +11,7 @@ from gpuaccept.archive import layout
 from gpuaccept.archive.files import (
     M,
     NewerFormatError,
+    copy_files,
     read_json,
     read_optional,
     read_record,
@@ -27,6 +28,7 @@ from gpuaccept.model.inventory import Problem
 from gpuaccept.model.limits import Baseline
 from gpuaccept.model.order import OrderInForce
 from gpuaccept.model.record import Reading
+from gpuaccept.model.repairs import Repair, Repairs
 from gpuaccept.model.run import Criteria, Run, RunInfo
 from gpuaccept.model.settings import Settings
 from gpuaccept.model.verdict import Verdict
@@ -89,8 +91,11 @@ def check_outside_runs(path: Path) -> None:
             raise UsageError(f"{path} is inside the sealed run {parent}: choose a place outside it")
 
 
-def create_run(results: Path, run: Run) -> Path:
-    """Make the folder of a new run. Making it is what claims the name."""
+def create_run(results: Path, run: Run, resumed: Path | None = None) -> Path:
+    """Make the folder of a new run. Making it is what claims the name.
+
+    The run that it has `resumed` is copied in first: without that, it would forget failures.
+    """
     folder = results / run.info.name
     check_outside_runs(results)
     try:
@@ -99,11 +104,17 @@ def create_run(results: Path, run: Run) -> Path:
             raise UsageError(f"the run name '{run.info.name}' is in use in {results}")
         folder.mkdir()
         (folder / layout.LOGS).mkdir()
+        if resumed:
+            copy_run(resumed, folder / layout.EARLIER / run.evidence[0].host / "001")
         _write_run(folder, run)
         write_atomic(folder / layout.README, _readme(run.info))
     except OSError as error:
         raise UsageError(f"results: cannot write {folder}: {error.strerror}") from None
     return folder
+
+
+def copy_run(source: Path, target: Path) -> None:
+    copy_files(source, target, [name for name in list_files(source) if not layout.is_litter(name)])
 
 
 def _readme(info: RunInfo) -> str:
@@ -125,6 +136,8 @@ def _write_run(folder: Path, run: Run) -> None:
     write_record(folder / layout.LIMITS, run.criteria.baseline)
     write_record(folder / layout.ORDER, run.criteria.order)
     write_record(folder / layout.WAIVERS, Waivers(waivers=run.criteria.waivers))
+    if run.criteria.repairs:
+        write_record(folder / layout.REPAIRS, Repairs(repairs=run.criteria.repairs))
     for evidence in run.evidence:
         write_evidence(folder, evidence)
     write_info(folder, run.info)
@@ -173,6 +186,7 @@ def load_run(folder: Path, with_evidence: bool = True, stages: Collection[str] =
             baseline=_with_limits(Baseline, folder / layout.LIMITS, settings),
             order=_with_limits(OrderInForce, folder / layout.ORDER, settings),
             waivers=read_record(Waivers, folder / layout.WAIVERS).waivers,
+            repairs=_repairs(folder / layout.REPAIRS),
         ),
     )
     for root in (folder, *layout.host_runs(folder)) if with_evidence else ():
@@ -188,6 +202,10 @@ def load_run(folder: Path, with_evidence: bool = True, stages: Collection[str] =
                 message = str(error).replace(str(path), path.relative_to(folder).as_posix(), 1)
                 run.unreadable.append(Problem(code="unreadable", message=message))
     return run
+
+
+def _repairs(path: Path) -> list[Repair]:
+    return read_record(Repairs, path).repairs if path.exists() else []
 
 
 def _with_limits(kind: type[M], path: Path, settings: Settings) -> M | None:

@@ -8,6 +8,7 @@ STAGES = "stages.json"
 LIMITS = "limits.json"
 ORDER = "order.json"
 WAIVERS = "waivers.json"
+REPAIRS = "repairs.json"  # only where there are any
 README = "README.txt"
 VERDICT = "verdict.json"
 REPORT = "report.html"
@@ -17,7 +18,8 @@ ATTACHMENTS = "attachments"
 DRAFTS = "drafts"  # until the run is sealed: what stages wrote, laid out as in the run itself
 PREVIOUS = "previous"  # a copy of what the run is compared with
 HOSTS = "hosts"  # a fleet's sealed runs, one for each host
-EARLIER = "earlier"  # a fleet's runs that a later one of the same host has replaced
+EARLIER = "earlier"  # by host: a fleet's other runs, or the run that was resumed
+JUDGED = "judged"  # a fleet's verdicts on those of its runs that it judged anew
 FLEET = "fleet.json"
 OVERVIEW = "overview.json"
 SUMS = "SHA256SUMS"
@@ -36,6 +38,11 @@ def is_fleet(folder: Path) -> bool:
 
 def host_runs(folder: Path) -> list[Path]:
     return sorted(path for path in folder.glob(f"{HOSTS}/*") if is_run(path))
+
+
+def earlier_runs(folder: Path) -> list[Path]:
+    """Oldest first for each host. The folder above each is named after its host."""
+    return sorted(path for path in folder.glob(f"{EARLIER}/*/*") if is_run(path))
 
 
 def hosts_with_evidence(folder: Path) -> list[str]:

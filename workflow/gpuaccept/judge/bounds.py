@@ -70,6 +70,10 @@ def limit_for(figure: Figure, written: Iterable[WrittenLimit]) -> AppliedLimit:
         expected=next((offer.expected for offer in offers if offer.expected), None),
         ceiling=figure.ceiling.value if figure.ceiling else None,
     )
+    agreed = _agreed(offers)
+    limit.agreed_below, limit.agreed_above = (
+        agreed.get(f"fail_{side}", agreed.get(f"warn_{side}")) for side in ("below", "above")
+    )
     reasons = []
     for key in (key for key in BOUNDS if key in chosen):
         value, reason, source = chosen[key]
@@ -82,6 +86,24 @@ def limit_for(figure: Figure, written: Iterable[WrittenLimit]) -> AppliedLimit:
         reasons.append(f"The ceiling is from {figure.ceiling.basis}.")
     limit.basis = " ".join(reasons) or None
     return limit
+
+
+def _agreed(offers: Iterable[Offer]) -> dict[str, float]:
+    """The order's bounds, by their names in BOUNDS. Of two offers the first holds."""
+    ordered = [offer for offer in offers if offer.source == "order"]
+    return {key: value for offer in ordered[::-1] for key, (value, _) in offer.bounds.items()}
+
+
+def loosened(figure: Figure, written: Iterable[WrittenLimit]) -> list[tuple[str, float, float]]:
+    """The bounds in which the settings allow more than the order: the name, and both figures."""
+    offers = list(_written_offers(figure, written))
+    given = [offer.bounds for offer in offers if offer.source == "config"]
+    return [
+        (key, applied, agreed)
+        for key, agreed in _agreed(offers).items()
+        if (applied := next((each[key][0] for each in given if key in each), agreed)) != agreed
+        if (applied < agreed) == key.endswith("below")
+    ]
 
 
 def _is_crossed(figure: Figure, key: str, bound: float) -> bool:

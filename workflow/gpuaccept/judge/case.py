@@ -12,7 +12,7 @@ from gpuaccept.model.catalogue import GpuModel
 from gpuaccept.model.evidence import Evidence, Measurement
 from gpuaccept.model.health import Health, Sample
 from gpuaccept.model.hostnames import in_host_set
-from gpuaccept.model.inventory import IDENTITY, Card, Device, Host, Problem
+from gpuaccept.model.inventory import IDENTITY, Card, Device, Host
 from gpuaccept.model.metrics import INVENTORY, METRICS, QUERY
 from gpuaccept.model.order import OrderLine
 from gpuaccept.model.run import Run
@@ -190,25 +190,8 @@ def _arrange(name: str, artifacts: list[Evidence], run: Run) -> HostCase:
             host.gpus[evidence.gpu].stages[evidence.stage] = evidence
         for index in evidence.health.keys() & host.gpus.keys():
             host.gpus[index].watched.append((evidence, evidence.health[index]))
-    host.evidence = [e for e in artifacts if host.in_scope(_depends_on(e, host))]
-    host.evidence += [
-        _set_aside(e)
-        for e in artifacts
-        if e.gpu is None and not host.in_scope(_depends_on(e, host))
-    ]
+    host.evidence = [e for e in artifacts if e.gpu is None or host.in_scope([e.gpu])]
     return host
-
-
-def _depends_on(evidence: Evidence, host: HostCase) -> list[int]:
-    """The GPUs that it is about. A stage that needs none still counts when some are left out."""
-    if evidence.gpu is not None:
-        return [evidence.gpu]
-    return list(evidence.health) if host.catalogue.spec(evidence.stage).least_gpus else []
-
-
-def _set_aside(evidence: Evidence) -> Evidence:
-    reason = Problem(code="skipped", message="it ran on GPUs that are now left out")
-    return Evidence(stage=evidence.stage, host=evidence.host, outcome="skipped", problem=reason)
 
 
 def surveyed(card: Card) -> Device:

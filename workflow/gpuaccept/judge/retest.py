@@ -2,83 +2,160 @@
 
 import json
 import shlex
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from gpuaccept.judge.case import Case
+from gpuaccept.judge.rules import rules
 from gpuaccept.model.metrics import QUERY, stage_of
+from gpuaccept.model.settings import LAST, LAST_DRIVER, Settings, default_settings
+from gpuaccept.model.stages import StageSpec
 from gpuaccept.model.verdict import Check, Source
 
+UPSETS = ("timeout", "stood_still", "crashed", "cuda_error", "died", "gpu_lost", "firmware_fault")
+"""The causes after which a card may have come back on a narrower link."""
 
-def retest_command(case: Case, host: str, gpus: list[int], checks: list[Check]) -> str | None:
+
+class Debt(NamedTuple):
+    """The test that would close a finding."""
+
+    efforts: dict[str, float]  # by stage
+    may_be_alone: bool  # on the finding's cards only, where the stages allow it
+    runs: Sequence[tuple[Settings, str | None]]  # that found it, with their previous runs
+    seed: int | None = None
+
+
+def retest_command(
+    case: Case, host: str, gpus: list[int], checks: list[Check], debt: Debt | None = None
+) -> str | None:
+    """Without `debt`, it repeats the stages that made the checks."""
     if not host:
         return None
-    settings = case.run.settings
-    telling = [check for check in checks if check.cause == checks[0].cause]
-    sources = {check.source for check in telling}
-    named = {check.stage or (QUERY if check.source == "order" else None) for check in telling}
-    if any(check.id in ("order.pcie", "order.peer_access") for check in telling):
-        named |= {stage_of("pcie.width"), stage_of("p2p.bandwidth")}
-    declared = case.catalogue.stages.values()
-    specs = [] if None in named else [spec for spec in declared if spec.name in named]
-    efforts = [(spec.effort, settings.effort(spec)) for spec in specs if spec.effort]
+    settings, catalogue = case.run.settings, case.catalogue
+    debt = debt or _as_measured(case, checks)
+    efforts, link = dict(debt.efforts), stage_of("pcie.width")
+    if link in settings.planned_stages and any(check.cause in UPSETS for check in checks):
+        efforts.setdefault(link, 0)
+    specs = [spec for spec in catalogue.stages.values() if spec.name in efforts]
+    sources, (first, previous) = {check.source for check in checks}, debt.runs[0]
+    has_order = "order" in sources or _leaves_cards_out(case, host)
     options = {
         "simulate": settings.simulate if case.run.info.origin == "simulated" else None,
-        "host": settings.host if "order" in sources else None,
-        "gpus": ",".join(_subset(case, host, gpus, telling)),
-        "stages": ",".join(spec.name for spec in specs),
-        "level": settings.level if not specs or any(not e.is_time for e, _ in efforts) else None,
-        **{effort.setting: f"{amount:g}s" for effort, amount in efforts if effort.is_time},
-        "site-stages": _site_stages(case, [spec.name for spec in specs], sources),
-        "seed": _seed(case, host, telling),
-        "order": settings.order if "order" in sources else None,
-        "baseline": settings.baseline if "baseline" in sources else None,
-        "previous": _previous(case) if "previous" in sources else None,
-        "limits": _limits(case, telling) if "config" in sources else None,
+        "host": _host(case, host),
+        "gpus": ",".join(_subset(case, host, gpus if debt.may_be_alone else [], checks, specs)),
+        **_plan(settings, specs, efforts),
+        "timeout": f"{settings.timeout:.10g}s" if settings.timeout else None,
+        "sweep": _sweep(first) if stage_of("sweep.time") in efforts else None,
+        "site-stages": _site_stages([first, settings], None if has_order else efforts, sources),
+        "seed": str(debt.seed or settings.seed or ""),
+        "order": settings.order if has_order else None,
+        "repairs": settings.repairs if has_order else None,
+        "baseline": first.baseline if "baseline" in sources else None,
+        "previous": _previous(first, previous) if "previous" in sources else None,
+        "regression": _regression(first) if "previous" in sources else None,
+        "limits": _limits([each for each, _ in debt.runs], efforts),
     }
     words = [word for key, value in options.items() if value for word in (f"--{key}", value)]
     return shlex.join(["gpuaccept", "run", *words])
 
 
-def _site_stages(case: Case, stages: list[str], sources: set[Source | None]) -> str | None:
+def _as_measured(case: Case, checks: list[Check]) -> Debt:
+    settings = case.run.settings
+    named = {check.stage or (QUERY if check.gpus else None) for check in checks}
+    stages = filter(None, {*named, *(settings.planned_stages if None in named else ())})
+    efforts = {name: settings.effort(case.catalogue.spec(name)) for name in stages}
+    return Debt(efforts, True, [(settings, case.previous.info.name if case.previous else None)])
+
+
+def _host(case: Case, host: str) -> str | None:
+    """A name that was given must be given again, or the retest would be of another host."""
+    return host if case.run.settings.host else None
+
+
+def _leaves_cards_out(case: Case, host: str) -> bool:
+    order = case.run.criteria.order
+    cards = (card for each in case.hosts if each.name == host for card in each.left_out)
+    return order is not None and any(map(order.order.leaves_out, cards))
+
+
+def _plan(settings: Settings, specs: list[StageSpec], efforts: dict[str, float]) -> dict[str, str]:
+    """A level is named only if it is shipped, and asks for just these stages."""
+    defaults = default_settings()
+    level = defaults.model_copy(update={"level": settings.level})
+    names = [spec.name for spec in specs]
+    is_level = settings.level in defaults.levels and level.planned_stages == names
+    plan = {"level": settings.level} if is_level else {"stages": ",".join(names)}
+    for spec in specs:
+        if spec.effort and not (is_level and efforts[spec.name] == level.effort(spec)):
+            unit = "s" if spec.effort.is_time else ""
+            plan[spec.effort.setting.replace("_", "-")] = f"{efforts[spec.name]:.10g}{unit}"
+    return plan
+
+
+def _sweep(settings: Settings) -> str | None:
+    shipped = default_settings().sweep
+    changed = {
+        name: kernel and kernel.model_dump(mode="json", exclude_none=True)
+        for name, kernel in settings.sweep.items()
+        if kernel != shipped.get(name)
+    }
+    return json.dumps(changed) if changed else None
+
+
+def _site_stages(
+    runs: Sequence[Settings], stages: dict[str, float] | None, sources: set[Source | None]
+) -> str | None:
     """In full, so that whoever runs the line sees the commands. Files may have limits on any."""
     declared = {
         name: stage.model_dump(mode="json", exclude_defaults=True, exclude={"from_stored_run"})
-        for name, stage in case.run.settings.site_stages.items()
-        if stage and (name in stages or sources & {"order", "baseline"})
+        for settings in runs[::-1]
+        for name, stage in settings.site_stages.items()
+        if stage and (stages is None or name in stages or "baseline" in sources)
     }
     return json.dumps(declared) if declared else None
 
 
-def _subset(case: Case, host: str, gpus: list[int], checks: list[Check]) -> list[str]:
+def _subset(
+    case: Case, host: str, gpus: list[int], checks: list[Check], specs: list[StageSpec]
+) -> list[str]:
     """By UUID, since indices may change at a reboot. Some checks need the other GPUs too."""
-    tested = next((each.gpus for each in case.hosts if each.name == host), {})
-    specs = [case.catalogue.spec(check.stage) for check in checks]
-    alone = not any(spec.is_shared or spec.full_load for spec in specs) or (
-        len(gpus) > 1 and all(spec.is_shared and spec.is_per_gpu for spec in specs)
-    )
-    by_itself = any(c.source != "siblings" and c.id != "order.count" for c in checks)
-    if alone and by_itself and gpus and tested.keys() > set(gpus):
-        return [tested[index].device.uuid or str(index) for index in gpus]
-    return case.run.settings.gpus or []
+    machine = next((each for each in case.hosts if each.name == host), None)
+    if machine is None:
+        return []
+    touched = {*gpus, *(gpu for check in checks for gpu in check.gpus)}
+    wanted = {card.index for card in machine.cards} | touched
+    together = any(spec.is_joint for spec in specs) or any(map(needs_others, checks))
+    by_itself = any(check.source not in ("siblings", "fleet") for check in checks)
+    chosen = touched if gpus and by_itself and not together else wanted
+    cards = [card for card in machine.all_cards if card.index in chosen]
+    if all(card.index in chosen or card.state == "hidden" for card in machine.all_cards):
+        return []
+    return [card.uuid or card.pci_address or str(card.index) for card in cards]
 
 
-def _seed(case: Case, host: str, checks: list[Check]) -> str | None:
-    """That of the first wrong result, so that the retest begins with its data."""
-    missed = {(check.id, *check.gpus) for check in checks}
-    records = (r for each in case.run.evidence if each.host == host for r in each.integrity)
-    seeds = (r.seed for r in records if r.errors and (r.test, *r.gpus) in missed)
-    seed = next((seed for seed in seeds if seed is not None), case.run.settings.seed)
-    return str(seed) if seed else None
+def needs_others(check: Check) -> bool:
+    """Whether it compares cards, counts them, or depends on the heat and power of them all."""
+    compares = check.source == "siblings" and not check.metric
+    return compares or check.id in (*rules().slowdowns, "order.count", "gpu.present")
 
 
-def _previous(case: Case) -> str | None:
+def _previous(settings: Settings, name: str | None) -> str | None:
     """By the time of a retest, `last` may be this very run."""
-    settings = case.run.settings
-    if case.previous and settings.previous == "last":
-        return f"{settings.results}/{case.previous.info.name}"
-    return settings.previous
+    is_relative = settings.previous in (LAST, LAST_DRIVER)
+    return f"{settings.results}/{name}" if name and is_relative else settings.previous
 
 
-def _limits(case: Case, checks: list[Check]) -> str:
-    missed = {check.metric for check in checks}
-    limits = [limit for limit in case.run.settings.limits if limit.metric in missed]
-    return json.dumps([limit.model_dump(mode="json", exclude_none=True) for limit in limits])
+def _regression(settings: Settings) -> str | None:
+    drops = settings.model_dump(mode="json", include={"regression"}, exclude_none=True)
+    return json.dumps(drops["regression"]) if settings.regression else None
+
+
+def _limits(runs: Sequence[Settings], stages: dict[str, float]) -> str | None:
+    """Looser ones too, without which a figure that passed might now fail."""
+    limits = {
+        limit.model_dump_json(exclude_none=True): None
+        for settings in runs[::-1]
+        for limit in settings.limits
+        if getattr(settings.catalogue.metrics.get(limit.metric), "stage", None) in stages
+    }
+    return json.dumps(list(map(json.loads, limits))) if limits else None

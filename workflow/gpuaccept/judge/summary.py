@@ -1,10 +1,11 @@
 """What the verdict says of each host and GPU, and of its own scope."""
 
-from gpuaccept.judge.case import Case, HostCase, surveyed
+from gpuaccept.judge.case import Case, GpuCase, HostCase, surveyed
 from gpuaccept.judge.checks.completeness import card_name
 from gpuaccept.judge.findings import Group
 from gpuaccept.judge.imported.checks import gaps_in_logs
 from gpuaccept.model.effort import full_load_seconds, planned_seconds, planned_specs
+from gpuaccept.model.inventory import Card
 from gpuaccept.model.metrics import DATA_TESTS, stage_of
 from gpuaccept.model.settings import Settings
 from gpuaccept.model.units import counted, show_duration
@@ -12,6 +13,7 @@ from gpuaccept.model.verdict import Check, GpuVerdict, HostVerdict, Outcome, Sco
 from gpuaccept.model.wording import listed
 
 _SOAKED_S = 15 * 60
+NOT_ASKED_FOR = "Stages not asked for: "
 _BESIDES_GPUS = ("network", "CPUs", "RAM", "disks")  # a stage says which of these it `covers`
 _DESCRIBED = {
     "name",
@@ -32,18 +34,9 @@ def host_verdict(host: HostCase, checks: list[Check], groups: list[Group]) -> Ho
     for card in host.cards:
         if card.index is None or card.state == "hidden":
             continue
-        gpu = host.gpus.get(card.index)
-        known = surveyed(card).model_dump(include=_DESCRIBED)
-        known |= gpu.device.model_dump(include=_DESCRIBED, exclude_none=True) if gpu else {}
         blaming = [checks[p] for g in blame if card.index in g.gpus for p in g.positions]
-        gpus.append(
-            GpuVerdict(
-                index=card.index,
-                verdict=_gpu_outcome(card.index, own, blaming),
-                model=gpu.model.name if gpu and gpu.model else None,
-                **known,
-            )
-        )
+        gpus.append(describe(card, host.gpus.get(card.index)))
+        gpus[-1].verdict = gpu_outcome(card.index, own, blaming)
     return HostVerdict(
         name=host.name,
         verdict=outcome_of(own),
@@ -52,7 +45,18 @@ def host_verdict(host: HostCase, checks: list[Check], groups: list[Group]) -> Ho
     )
 
 
-def _gpu_outcome(index: int, checks: list[Check], blaming: list[Check]) -> Outcome:
+def describe(card: Card, gpu: GpuCase | None) -> GpuVerdict:
+    """What a verdict says of a card, besides its outcome."""
+    known = surveyed(card).model_dump(include=_DESCRIBED)
+    known |= gpu.device.model_dump(include=_DESCRIBED, exclude_none=True) if gpu else {}
+    return GpuVerdict(
+        index=card.index or 0,
+        model=gpu.model.name if gpu and gpu.model else None,
+        **known,
+    )
+
+
+def gpu_outcome(index: int, checks: list[Check], blaming: list[Check]) -> Outcome:
     """Its own checks and those that blame it. A record that cannot be trusted clears no GPU."""
     own = [check for check in checks if check.gpus == [index]]
     doubts = [check for check in checks if check.kind == "record"]
@@ -145,7 +149,7 @@ def _not_tested(case: Case, checks: list[Check], burn_s: float | None) -> list[s
     if others := [
         stage for stage in case.catalogue.stages if stage not in case.run.settings.planned_stages
     ]:
-        gaps.append(f"Stages not asked for: {listed(others, len(others))}")
+        gaps.append(f"{NOT_ASKED_FOR}{listed(others, len(others))}")
     skipped = [c for c in checks if c.kind == "stage" and c.status == "skip"]
     gaps += dict.fromkeys(f"{check.title}: {check.message.rstrip('.')}" for check in skipped)
     gaps += _burn_gaps(case, checks) + _later_tests(case)

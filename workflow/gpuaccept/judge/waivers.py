@@ -1,5 +1,6 @@
 """Applies waivers, and reports those that are expired or excuse nothing."""
 
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from gpuaccept.judge.case import Case
@@ -8,9 +9,14 @@ from gpuaccept.model.inventory import Card
 from gpuaccept.model.verdict import Check
 from gpuaccept.model.waivers import Waiver
 
+_NO_STAND_IN = " A waiver does not stand in for what it would have measured."
 
-def apply_waivers(case: Case, checks: list[Check]) -> list[Check]:
-    """Changes the checks that are waived, and returns those on the waivers themselves."""
+
+def apply_waivers(case: Case, checks: list[Check], spent: Sequence[Check] = ()) -> list[Check]:
+    """Changes the checks that are waived, and returns those on the waivers themselves.
+
+    A waiver that is needed no more, since the checks `spent` are closed, is not stale.
+    """
     cards = {host.name: host.cards for host in case.hosts}
     missed = [check for check in checks if check.status in ("fail", "warn")]
     stale = []
@@ -21,6 +27,8 @@ def apply_waivers(case: Case, checks: list[Check]) -> list[Check]:
             stale.append(Check(id="waiver.unused", status="skip", title="Waivers", message=message))
             continue
         covered = [check for check in missed if _covers(waiver, check, here)]
+        if not covered and any(_covers(waiver, check, here) for check in spent):
+            continue
         about = f"The waiver of {waiver.check} by {waiver.who}"
         if waiver.expires < case.run.info.started.date():
             stale.append(_stale("expired", f"{about} expired on {waiver.expires}."))
@@ -34,11 +42,20 @@ def apply_waivers(case: Case, checks: list[Check]) -> list[Check]:
 
 def _excuse(check: Check, waiver: Waiver) -> None:
     if check.kind == "stage":  # the fault that stopped it is excused, but not the gap
-        check.status = "error"
-        check.message += " A waiver does not stand in for what it would have measured."
+        check.status, check.message = "error", check.message + _NO_STAND_IN
     else:
         check.waived_status = "fail" if check.status == "fail" else "warn"
         check.status, check.waiver = "waived", waiver
+
+
+def unwaived(check: Check) -> Check:
+    """The check as it was before any waiver."""
+    if check.waived_status:
+        before = {"status": check.waived_status, "waiver": None, "waived_status": None}
+        return check.model_copy(update=before)
+    if (message := check.message.removesuffix(_NO_STAND_IN)) != check.message:
+        return check.model_copy(update={"status": "fail", "message": message})
+    return check
 
 
 def _stale(how: str, message: str) -> Check:

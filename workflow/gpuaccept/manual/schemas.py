@@ -13,6 +13,7 @@ from gpuaccept.model.limits import Baseline
 from gpuaccept.model.metrics import JUDGED_METRICS
 from gpuaccept.model.order import Order
 from gpuaccept.model.record import FORMAT, StrictInput
+from gpuaccept.model.repairs import Repairs
 from gpuaccept.model.run import RunInfo
 from gpuaccept.model.settings import Level, Settings
 from gpuaccept.model.stages import Catalogue
@@ -25,6 +26,7 @@ MODELS: dict[str, type[BaseModel]] = {
     "order": Order,
     "baseline": Baseline,
     "waivers": Waivers,
+    "repairs": Repairs,
     "run": RunInfo,
     "stages": Catalogue,
     "evidence": Evidence,

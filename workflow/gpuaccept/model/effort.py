@@ -1,5 +1,6 @@
 """How long a plan takes, and how one falls short of another."""
 
+from gpuaccept.model.evidence import Evidence
 from gpuaccept.model.settings import Settings
 from gpuaccept.model.stages import StageSpec
 from gpuaccept.model.units import show_duration
@@ -38,14 +39,40 @@ def full_load_seconds(settings: Settings) -> float | None:
     return max(loads, default=None)
 
 
-def less_effort(spec: StageSpec, ran: Settings, wanted: Settings) -> str | None:
-    """In words, how a stage was less thorough under one run's settings than another's."""
-    done, asked = ran.effort(spec), wanted.effort(spec)
+def effort_of(evidence: Evidence, spec: StageSpec) -> float | None:
+    """How thorough a stage was, if it got far enough to say."""
+    effort = spec.effort
+    for found in evidence.measurements:
+        done = effort and found.metric == effort.metric and found.parameters.get(effort.parameter)
+        if done and isinstance(done, int | float):
+            return done
+    return None
+
+
+def less_effort(spec: StageSpec, done: float, asked: float) -> str | None:
+    """In words, how a stage was less thorough than is asked."""
     if spec.effort is None or done >= asked:
         return None
     if spec.effort.is_time:
         return f"a {spec.name} of {show_duration(done)}, not {show_duration(asked)}"
     return f"{done:g} of {asked:g} {spec.effort.setting.replace('_', ' ')}"
+
+
+def shortfall(ran: Settings, wanted: Settings) -> list[str]:
+    """What one plan leaves undone of another."""
+    gaps = (
+        less_effort(spec, ran.effort(spec), wanted.effort(spec))
+        if spec.name in ran.planned_stages
+        else f"no {spec.name} stage"
+        for spec in planned_specs(wanted)
+    )
+    return list(filter(None, gaps))
+
+
+def thoroughness_key(settings: Settings) -> tuple[int, float, int, str]:
+    """Sorts plans from the least thorough to the most."""
+    stages = settings.planned_stages
+    return len(stages), settings.burn_s, settings.passes, ",".join(stages)
 
 
 def redefined_stages(ran: Settings, wanted: Settings) -> list[str]:

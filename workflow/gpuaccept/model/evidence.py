@@ -11,6 +11,7 @@ from gpuaccept.model.parts import Subject
 from gpuaccept.model.record import FORMAT, Record, Scalar
 
 REVISION_NOTE = "revision"
+IN_PROGRESS = "in_progress"  # the note on evidence whose process nobody saw end
 COMMAND_NOTE = "command"  # what a site's stage ran
 
 

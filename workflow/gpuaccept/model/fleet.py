@@ -14,6 +14,8 @@ class Roster(Record):
     format: int = FORMAT
     expected: list[str] = []
     problems: dict[str, Problem] = {}  # by host: why its job did not run to its end
+    derived: list[str] = []  # of "plan" and "order": what was not given, but taken from the hosts
+    own_waivers: list[str] = []  # hosts that joined after the fleet's waivers, and keep their own
 
 
 class HostRun(Record):

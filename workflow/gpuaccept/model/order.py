@@ -20,7 +20,7 @@ from gpuaccept.model.hostnames import HostSet
 from gpuaccept.model.inventory import Card
 from gpuaccept.model.limits import Limit
 from gpuaccept.model.record import Reading, Record, StrictInput, Words
-from gpuaccept.model.units import Day, Gigabytes, Watts
+from gpuaccept.model.units import Day, Duration, Gigabytes, Watts
 
 _LINK = re.compile(r"(?i)(?:pci-?e\s*)?(?:(?:gen\s*)?(\d)(?:\.0)?)?[\s,]*(?:x\s*(\d+))?")
 _CLAUSE = re.compile(r"(==?|!=|<=)?\s*[Rr]?\s*((?:\d+\.)*)(\d+)(?:\.[x*])?")
@@ -71,6 +71,7 @@ class Order(StrictInput):
     gpus: Annotated[list[OrderLine], BeforeValidator(_as_list)] = Field(min_length=1)
     leave_out: Annotated[list[str], BeforeValidator(_as_list)] = []  # by name, index, UUID or slot
     driver: str | None = None
+    burn: Duration | None = None  # of all a host's cards at once
     serials: str | list[str] | None = None  # the delivery note's file, or the serials themselves
     limits: list[Limit] = []
 
@@ -93,6 +94,11 @@ class OrderInForce(Record):
 
     order: Order
     serials: list[str] | None = None
+
+
+def terms_of(order: OrderInForce | None) -> str | None:
+    """Equal for the same order, wherever its delivery note was kept."""
+    return order.model_dump_json(exclude={"order": {"serials"}}) if order else None
 
 
 def driver_range(text: str) -> SpecifierSet:

@@ -72,3 +72,8 @@ def parts_among(subjects: Iterable[Subject]) -> list[Subject]:
 
 def name_parts(subjects: Iterable[Subject]) -> str:
     return ", ".join(map(str, parts_among(subjects)))
+
+
+def label_of(card: Identified) -> str:
+    """What a person finds a part by."""
+    return f"serial {card.serial}" if card.serial else card.uuid or "no serial"

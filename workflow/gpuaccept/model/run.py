@@ -9,6 +9,7 @@ from gpuaccept.model.inventory import Problem
 from gpuaccept.model.limits import Baseline
 from gpuaccept.model.order import OrderInForce
 from gpuaccept.model.record import FORMAT, Record
+from gpuaccept.model.repairs import Repair
 from gpuaccept.model.settings import Settings
 from gpuaccept.model.waivers import Waiver
 
@@ -28,6 +29,7 @@ class RunInfo(Record):
     started: datetime  # of the measuring; judging again keeps it
     finished: datetime | None = None
     parent: Parent | None = None
+    withdrawn: list[str] = []  # criteria of the runs that it holds, which `judge` has replaced
     problems: list[Problem] = []  # with the record itself; they pass to every run made from it
 
 
@@ -38,6 +40,7 @@ class Criteria:
     baseline: Baseline | None = None
     order: OrderInForce | None = None
     waivers: list[Waiver] = field(default_factory=list)
+    repairs: list[Repair] = field(default_factory=list)
 
 
 @dataclass

@@ -127,6 +127,7 @@ class Settings(StrictInput):
         Is.NAME_OR_FILE | Is.DEMAND | Is.NOT_FOR_HOSTS,
     )
     waivers: str | None = _key("FILE", "Failures that someone accepts.", Is.FILE | Is.DEMAND)
+    repairs: str | None = _key("FILE", "What was repaired or replaced.", Is.FILE | Is.DEMAND)
     limits: list[Limit] = _key(
         "YAML",
         "As in '[{metric: memory.read, fail_below: 3100 GB/s}]'.",
@@ -299,6 +300,12 @@ def make_settings(given: UserConfig, stored: Settings | None = None) -> Settings
     given = {key: value for key, value in given.items() if value is not None or key not in required}
     others = stored.catalogue.stages.values() if stored else ()
     return read_settings(overlay(base, given), "config", reading, others)
+
+
+@cache
+def default_settings() -> Settings:
+    """Shared, so not to be changed."""
+    return make_settings({})
 
 
 def _for_the_record(stored: UserConfig, given: object) -> UserConfig:

@@ -137,6 +137,11 @@ class StageSpec(StrictInput):
         return self.reach == "all"
 
     @property
+    def is_joint(self) -> bool:
+        """Whether it tests a host's cards together, and so proves nothing of one alone."""
+        return self.full_load or self.is_shared or (not self.is_per_gpu and self.least_gpus > 0)
+
+    @property
     def starts_together(self) -> bool:
         """Whether all its workers start at once. For a path, they then take turns."""
         return self.holds == "gpu" or self.full_load or (self.holds, self.reach) == ("path", "own")

@@ -1,11 +1,14 @@
 """Waivers: failures and warnings that someone has chosen to accept, for a time."""
 
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from pydantic import Field, model_validator
 
 from gpuaccept.model.documents import read_yaml, validate
-from gpuaccept.model.hostnames import HostSet
+from gpuaccept.model.errors import UsageError
+from gpuaccept.model.hostnames import HostSet, absent_hosts, expand_hosts, fold_hosts, in_host_set
+from gpuaccept.model.inventory import Card
 from gpuaccept.model.parts import Subject, goes_by, is_same_part
 from gpuaccept.model.record import StrictInput, Words
 from gpuaccept.model.units import Day
@@ -60,4 +63,37 @@ def read_waivers(path: Path) -> list[Waiver]:
     if isinstance(data, dict) and "check" in data:
         data = [data]
     wrapped = data if isinstance(data, dict) else {"waivers": data}
-    return validate(Waivers, wrapped, str(path)).waivers
+    waivers = validate(Waivers, wrapped, str(path)).waivers
+    for number, written in enumerate(wrapped.get("waivers") or []):
+        scope = written.get("scope", {"hosts": "any"})
+        is_stored = path.suffix == ".json" and {"hosts", "gpus"} <= set(scope or ())
+        if not is_stored and (blank := next(_blanks(scope, "scope"), None)):
+            raise UsageError(
+                f"{path}: waivers[{number}].{blank}: it is blank, which would excuse everything. "
+                "Fill it in, or take the key out if that is meant"
+            )
+    return waivers
+
+
+def _blanks(value: object, key: str) -> Iterator[str]:
+    if not value or (isinstance(value, str) and not value.strip()):
+        yield key
+    elif isinstance(value, dict):
+        yield from (blank for name in value for blank in _blanks(value[name], f"{key}.{name}"))
+    elif isinstance(value, list):
+        yield from (blank for item in value for blank in _blanks(item, key))
+
+
+def pinned(waiver: Waiver, hosts: Mapping[str, Sequence[Card]], others_join: bool) -> Waiver:
+    """The waiver as it was meant for these hosts: a place stands for the card that is in it."""
+    scope = waiver.scope.model_copy()
+    awaited = scope.hosts and absent_hosts(expand_hosts(scope.hosts), hosts)
+    cards = [card for host in hosts if in_host_set(host, scope.hosts) for card in hosts[host]]
+    if scope.gpus and not awaited:
+        named = ([c.uuid or word for c in cards if c.answers_to(word)] for word in scope.gpus)
+        words = (found or [word] for word, found in zip(scope.gpus, named, strict=True))
+        scope.gpus = list(dict.fromkeys(word for found in words for word in found))
+    by_identity = scope.gpus and all(any(goes_by(c, word) for c in cards) for word in scope.gpus)
+    if others_join and hosts and not scope.hosts and not by_identity:
+        scope.hosts = fold_hosts(hosts)
+    return waiver.model_copy(update={"scope": scope})

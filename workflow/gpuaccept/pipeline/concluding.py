@@ -25,11 +25,14 @@ _LAST_RESORT = """<!doctype html>
 
 def judge_host_run(folder: Path) -> None:
     from gpuaccept.judge import judge
+    from gpuaccept.pipeline.held_runs import resumed_entries
 
     file_drafts(folder)
     run = load_run(folder)
     run.info.finished = utc_now()
-    write_record(folder / layout.VERDICT, judge(run, load_previous(folder)))
+    previous = load_previous(folder)
+    earlier = resumed_entries(folder, run, previous)
+    write_record(folder / layout.VERDICT, judge(run, previous, earlier))
 
 
 def report_run(folder: Path) -> Verdict:

@@ -17,6 +17,7 @@ from gpuaccept.model.hostnames import expand_hosts, fold_hosts, machine_files
 from gpuaccept.model.limits import Baseline
 from gpuaccept.model.order import read_order
 from gpuaccept.model.record import Reading, utc_now
+from gpuaccept.model.repairs import read_repairs
 from gpuaccept.model.run import Criteria, Origin, Parent, Run, RunInfo
 from gpuaccept.model.settings import Settings, UserConfig, make_settings, where_runs_are
 from gpuaccept.model.waivers import read_waivers
@@ -132,7 +133,10 @@ def _criteria(given: UserConfig, settings: Settings, stored: Run | None) -> Crit
         order = read_order(Path(settings.order), reading) if settings.order else None
     if "waivers" in given or not stored:
         waivers = read_waivers(Path(settings.waivers)) if settings.waivers else []
-    return Criteria(baseline, order, waivers)
+    repairs = kept.repairs
+    if "repairs" in given or not stored:
+        repairs = read_repairs(Path(settings.repairs), repairs) if settings.repairs else []
+    return Criteria(baseline, order, waivers, repairs)
 
 
 def _login() -> str | None:

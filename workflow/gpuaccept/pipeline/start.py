@@ -33,6 +33,7 @@ _REMADE = {
         layout.LIMITS,
         layout.ORDER,
         layout.WAIVERS,
+        layout.REPAIRS,
         layout.README,
     ),
     *(layout.VERDICT, layout.REPORT, layout.SUMS, layout.SIGNATURE, layout.SIGNER, layout.PREVIOUS),
@@ -62,13 +63,7 @@ def start_run(
         select_cards(survey, plan)
         kept: list[Evidence] = []
         if plan.parent:
-            from gpuaccept.pipeline.resuming import kept_evidence  # it loads the judge
-
-            earlier = _inherit(plan, run)
-            previous = load_previous(plan.parent)
-            kept = kept_evidence(earlier, survey.inventory, plan.settings, previous)
-            for problem in earlier.unreadable:
-                say(f"Not kept from run {earlier.info.name}: {problem.message}")
+            kept = _kept(plan, _inherit(plan, run), survey.inventory)
         run.evidence = [survey, *kept]
         folder = open_run(plan, run)
         copy_files(Path(scratch), folder, [survey.log] if survey.log else [])
@@ -76,6 +71,18 @@ def start_run(
         logs = {evidence.log for evidence in kept}
         copy_files(plan.parent, folder, [name for name in list_files(plan.parent) if name in logs])
     return folder
+
+
+def _kept(plan: Plan, earlier: Run, now: Host | None) -> list[Evidence]:
+    from gpuaccept.pipeline.held_runs import resumed_entries  # these load the judge
+    from gpuaccept.pipeline.resuming import kept_evidence
+
+    assert plan.parent
+    previous = load_previous(plan.parent)
+    held = resumed_entries(plan.parent, earlier, previous)
+    for problem in earlier.unreadable:
+        say(f"Not kept from run {earlier.info.name}: {problem.message}")
+    return kept_evidence(earlier, now, plan.settings, previous, held, plan.criteria.repairs)
 
 
 def preview_host(plan: Plan) -> Host | None:
@@ -93,7 +100,7 @@ def open_run(plan: Plan, run: Run, write_evidence: bool = True) -> Path:
     previous = _previous(plan, run)
     check_room(plan.folder.parent)
     stored = run if write_evidence else Run(run.info, run.settings, run.criteria)
-    folder = create_run(plan.folder.parent, stored)
+    folder = create_run(plan.folder.parent, stored, plan.parent if plan.settings.resume else None)
     attach(folder, plan.settings.attach, [plan.parent] if plan.parent else [])
     if previous:
         store_previous(folder, previous)
@@ -120,15 +127,19 @@ def _inherit(plan: Plan, run: Run) -> Run:
     if ignored := load_settings(plan.parent)[1]:
         say(f"Run {earlier.info.name} has settings that this version ignores: {listed(ignored)}.")
     run.info.parent = plan.descent_from(earlier.info)
+    run.info.withdrawn = list(earlier.info.withdrawn)
     run.info.problems = [*earlier.info.problems, *seal_problems(plan.parent, earlier.info)]
     return earlier
 
 
 def _judge_again(plan: Plan) -> Path:
+    from gpuaccept.pipeline.held_runs import held_runs, withdrawn_by
+
     assert plan.parent
     run = plan.new_run("measured")
     earlier = _inherit(plan, run)
     run.info.origin, run.info.started = earlier.info.origin, earlier.info.started
+    run.info.withdrawn += withdrawn_by(plan.given, earlier, held_runs(plan.parent))
     run.evidence = earlier.evidence
     hosts = [each.inventory for each in run.evidence if each.inventory]
     if len(hosts) == 1 and "gpus" in plan.given:

@@ -5,22 +5,21 @@ import traceback
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from functools import partial
 
 from gpuaccept.hardware.interface import Halt, HardwareError, Machine
 from gpuaccept.model.effort import fixed_seconds, stage_seconds
-from gpuaccept.model.evidence import REVISION_NOTE, Evidence, evidence_path
+from gpuaccept.model.evidence import IN_PROGRESS, REVISION_NOTE, Evidence, evidence_path
 from gpuaccept.model.health import Health
 from gpuaccept.model.inventory import Card, Host, Problem
 from gpuaccept.model.metrics import INVENTORY, REVISION
-from gpuaccept.model.record import utc_now
 from gpuaccept.model.settings import Settings
 from gpuaccept.model.stages import StageSpec
 from gpuaccept.model.units import show_duration
 from gpuaccept.stages.monitor import Monitor
 from gpuaccept.stages.session import Session, Stage, Turn
 
-IN_PROGRESS = "in_progress"  # the note on evidence whose process nobody saw end
 UNFINISHED = Problem(code="interrupted", message="the stage did not finish")
 _SHORTEST_DEADLINE_S = 120  # a cold driver and a slow file system take their time
 _PATIENCE = 12  # times the expected duration: cards differ that much in speed
@@ -87,7 +86,7 @@ class Job:
             gpu=self.gpu,
             outcome="failed",
             problem=UNFINISHED,
-            started=utc_now(),
+            started=datetime.now(UTC),  # finer than a second: the ledger orders by it
             alongside=list(self.alongside),
             log=self.log_path,
             notes={IN_PROGRESS: True, REVISION_NOTE: REVISION},

@@ -14,10 +14,10 @@ from pathlib import Path
 
 from gpuaccept.archive.files import write_record
 from gpuaccept.hardware.interface import Halt
-from gpuaccept.model.evidence import Evidence
+from gpuaccept.model.evidence import IN_PROGRESS, Evidence
 from gpuaccept.model.inventory import Problem
 from gpuaccept.stages import processes
-from gpuaccept.stages.jobs import IN_PROGRESS, Job, cut_off, execute, post_mortem
+from gpuaccept.stages.jobs import Job, cut_off, execute, post_mortem
 from gpuaccept.stages.meeting import Meeting
 from gpuaccept.stages.session import Turn
 

@@ -14,6 +14,8 @@ from gpuaccept.model.verdict import Check, Source, Status, worst
 from gpuaccept.model.wording import listed
 
 Digests = tuple[tuple[str, str], ...]
+Tallies = dict[tuple[Hashable, str], Counter[str]]
+"""How many cards gave each digest, by the setting and the data."""
 
 
 class Answer(NamedTuple):
@@ -71,6 +73,26 @@ def check_agreement(case: Case) -> Iterator[Check]:
 
 def across_hosts(answers: Iterable[Answer]) -> Iterator[Check]:
     return _checks(_votes(answers, hosts=2), "fleet")
+
+
+def dissent(answers: Iterable[Answer], tallies: Tallies) -> Iterator[Check]:
+    """Of answers that later ones have replaced in the vote: those that no card shares."""
+    votes = (
+        _Vote(answer, data, "fail", counts.total())
+        for answer in answers
+        for data, digest in answer.digests
+        if (counts := tallies.get((answer.setting, data)))
+        if digest not in counts and counts.total() > 1
+    )
+    return _checks(votes, "fleet")
+
+
+def tallies_of(answers: Iterable[Answer]) -> Tallies:
+    tallies: Tallies = defaultdict(Counter)
+    for answer in answers:
+        for data, digest in answer.digests:
+            tallies[answer.setting, data][digest] += 1
+    return tallies
 
 
 def _votes(answers: Iterable[Answer], hosts: int) -> Iterator[_Vote]:

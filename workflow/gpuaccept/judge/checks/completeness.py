@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from gpuaccept.judge.case import Case, HostCase
 from gpuaccept.judge.rules import causes, known_cause, rules
-from gpuaccept.model.effort import planned_specs
+from gpuaccept.model.effort import effort_of, planned_specs
 from gpuaccept.model.evidence import Evidence, Integrity, Measurement
 from gpuaccept.model.inventory import Card, Problem
 from gpuaccept.model.metrics import (
@@ -219,13 +219,9 @@ def _unwatched(host: HostCase, evidence: Evidence) -> Iterator[str]:
 def _cut_short(evidence: Evidence, settings: Settings) -> Iterator[str]:
     """Evidence that is judged again may be less than the settings now ask for."""
     spec = settings.catalogue.spec(evidence.stage)
-    if spec.effort is None:
-        return
-    name, wanted = spec.effort.parameter, settings.effort(spec)
-    for measurement in (m for m in evidence.measurements if m.metric == spec.effort.metric):
-        done = measurement.parameters.get(name)
-        if isinstance(done, int | float) and done < wanted:
-            yield f"the {wanted:g} {name} that the settings ask for (it has {done:g})"
+    done, wanted = effort_of(evidence, spec), settings.effort(spec)
+    if spec.effort and done is not None and done < wanted:
+        yield f"the {wanted:g} {spec.effort.parameter} that the settings ask for (it has {done:g})"
 
 
 def _subjects(host: HostCase, evidence: Evidence, scope: Scope) -> list[_Whom]:

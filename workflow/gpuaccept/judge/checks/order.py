@@ -19,9 +19,11 @@ from gpuaccept.judge.links import (
 from gpuaccept.judge.recognition import identify, is_model, models_named, models_with_id
 from gpuaccept.judge.rules import rules
 from gpuaccept.model.catalogue import is_sold_as
+from gpuaccept.model.effort import effort_of
 from gpuaccept.model.inventory import Card, Link
+from gpuaccept.model.metrics import FULL_LOAD, stage_of
 from gpuaccept.model.order import Order, OrderLine, driver_range
-from gpuaccept.model.units import show_bytes
+from gpuaccept.model.units import show_bytes, show_duration
 from gpuaccept.model.verdict import Check, OrderRow, OrderVerdict, Status
 from gpuaccept.model.wording import listed, name_gpus, on_off
 
@@ -35,6 +37,7 @@ class Term(NamedTuple):
     delivered: str
     met: bool | None
     cause: str = "order_mismatch"
+    stage: str | None = None  # whose evidence it rests on, if not the query's
 
     def check(self, host: HostCase, gpus: list[int], status: Status | None = None) -> Check:
         return host.check(
@@ -43,6 +46,7 @@ class Term(NamedTuple):
             self.title,
             f"{self.title}: ordered {self.ordered}, delivered {self.delivered}.",
             gpus=gpus,
+            stage=self.stage,
             source="order",
             cause="order_unverified" if self.met is None and not status else self.cause,
             ordered=self.ordered,
@@ -67,6 +71,17 @@ def check_order(case: Case) -> Iterator[Check]:
         yield from _cards(host, order)
         if order.driver:
             yield _driver(order.driver, host).check(host, [])
+        if order.burn:
+            yield from (_burn(order.burn, gpu) for gpu in host.gpus.values())
+
+
+def _burn(wanted: float, gpu: GpuCase) -> Check:
+    """A short burn is no fault of the delivery: it leaves the term without proof."""
+    spec = gpu.host.catalogue.spec(FULL_LOAD)
+    done = effort_of(gpu.stages[FULL_LOAD], spec) if gpu.finished(FULL_LOAD) else None
+    delivered = show_duration(done) if done else "none"
+    term = Term("burn", "Burn", show_duration(wanted), delivered, True, "burn_short", FULL_LOAD)
+    return term.check(gpu.host, [gpu.index], "pass" if (done or 0) >= wanted else "missing")
 
 
 def _driver(wanted: str, host: HostCase) -> Term:
@@ -185,7 +200,8 @@ def _pcie(wanted: Link, gpu: GpuCase) -> Term:
     if met and 0 < (link_rate(above) or 0) < (link_rate(wanted) or 0):
         delivered, met = f"{link} behind a {above} bridge", False
     unread = (wanted.generation and not link.generation) or (wanted.width and not link.width)
-    term = Term("pcie", "PCIe link", str(wanted), delivered, met, "order_pcie")
+    stage = copying if (copying := stage_of("pcie.width")) in gpu.stages else None
+    term = Term("pcie", "PCIe link", str(wanted), delivered, met, "order_pcie", stage)
     if not has_pcie(gpu):
         return term._replace(delivered="a part that does not use PCIe", met=None)
     return term._replace(met=None) if met and unread else term
@@ -197,9 +213,8 @@ def _peer_access(line: OrderLine, gpu: GpuCase) -> Term:
     }
     offered = {copy.gpus[1]: copy.context.get("peer_access") for copy in peer_copies(gpu)}
     refused = [index for index in peers if offered.get(index) is False]
-    term = Term(
-        "peer_access", "Peer access", "to every card", "to every card", True, "order_peer_access"
-    )
+    every, stage = "to every card", stage_of("p2p.bandwidth")
+    term = Term("peer_access", "Peer access", every, every, True, "order_peer_access", stage)
     if refused:
         return term._replace(delivered=f"none to {name_gpus(refused)}", met=False)
     if (line.count > 1 and not peers) or not all(map(offered.get, peers)):

@@ -6,6 +6,7 @@ from gpuaccept.judge.case import Case, GpuCase
 from gpuaccept.model.hostnames import expand_hosts
 from gpuaccept.model.order import Order
 from gpuaccept.model.parts import serial_key
+from gpuaccept.model.repairs import serials_due, successors
 from gpuaccept.model.units import counted
 from gpuaccept.model.verdict import Check, Status
 from gpuaccept.model.wording import listed
@@ -15,14 +16,18 @@ def check_serials(case: Case) -> Iterator[Check]:
     in_force = case.run.criteria.order
     if in_force is None or in_force.serials is None:
         return
-    note = {serial_key(serial): serial for serial in in_force.serials}
+    chains = [successors(serial, case.run.criteria.repairs) for serial in in_force.serials]
+    noted = {serial_key(serial): chain[0] for chain in chains for serial in chain}
     for gpu in (gpu for gpu in case.gpus if gpu.host.order_lines):
-        yield _on_note(gpu, note)
+        yield _on_note(gpu, noted)
     if case.hosts:
-        yield _not_found(case, in_force.order, note)
+        cards = (card for host in case.hosts for card in host.all_cards)
+        due = serials_due(in_force.serials, case.run.criteria.repairs, cards)
+        yield _not_found(case, in_force.order, {serial_key(serial): serial for serial in due})
 
 
 def _on_note(gpu: GpuCase, note: dict[str, str]) -> Check:
+    """`note` leads from a serial to the one on the delivery note that it is, or has replaced."""
     serial = gpu.device.serial or gpu.card.serial or ""
     status: Status = "pass"
     cause, delivered, message = None, "on the note", f"Serial {serial} is on the delivery note."
@@ -32,6 +37,8 @@ def _on_note(gpu: GpuCase, note: dict[str, str]) -> Check:
     elif serial_key(serial) not in note:
         status, cause, delivered = "fail", "serial_not_on_note", f"{serial}, which is not"
         message = f"Serial {serial} is not on the delivery note."
+    elif serial_key(first := note[serial_key(serial)]) != serial_key(serial):
+        message = f"Serial {serial} replaces {first}, which is on the delivery note."
     return gpu.check(
         "order.serial",
         status,

@@ -6,6 +6,7 @@ from gpuaccept.judge.bounds import (
     WrittenLimit,
     baseline_fits,
     limit_for,
+    loosened,
     written_limits,
 )
 from gpuaccept.judge.case import Case
@@ -23,6 +24,8 @@ def check_figures(case: Case) -> Iterator[Check]:
     for host in case.hosts:
         for figure in figures_of(host):
             yield _judged(figure, limit_for(figure, written))
+            if written and figure.value is not None and (looser := loosened(figure, written)):
+                yield _against_the_order(figure, *min(looser))
     if any(case.gpus):
         yield from _unapplied(case.run, written)
 
@@ -54,6 +57,29 @@ def _judged(figure: Figure, limit: AppliedLimit) -> Check:
     unbound = status != "pass" and found.context.get("numa_local") is False
     note = " The test was not allowed onto the GPU's NUMA node." if unbound else ""
     return figure.check(status, f"{stated}.{note}", limit=limit, source=source)
+
+
+def _against_the_order(figure: Figure, key: str, applied: float, agreed: float) -> Check:
+    """The settings' limit is the one that judges, but it must not hide the contract's."""
+    unit, (level, _, side) = figure.metric.unit, key.partition("_")
+    met = AppliedLimit.model_validate({key: agreed}).status_of(figure.value or 0) == "pass"
+    message = (
+        f"{figure.label} {level}s {side} {show(applied, unit)} by the settings, and {side} "
+        f"{show(agreed, unit)} by the order. At {show(figure.value, unit)} it "
+        f"{'meets' if met else 'misses'} the order's limit."
+    )
+    return figure.host.check(
+        f"{figure.metric.name}.order",
+        "warn",
+        f"{figure.metric.title}, against the order",
+        message,
+        gpus=figure.indices,
+        subjects=figure.subjects,
+        stage=figure.evidence.stage,
+        source="order",
+        topic="order",
+        cause="looser_than_order",
+    )
 
 
 def _unapplied(run: Run, written: list[WrittenLimit]) -> Iterator[Check]:

@@ -1,16 +1,14 @@
-"""Whether every host was tested, as thoroughly as the others, and with cards of its own."""
+"""Whether every host was tested, and with cards of its own."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from gpuaccept.judge.fleet.members import Member
 from gpuaccept.judge.rules import known_cause
-from gpuaccept.model.effort import less_effort, planned_specs
 from gpuaccept.model.fleet import Roster
 from gpuaccept.model.hostnames import absent_hosts, expand_hosts
 from gpuaccept.model.parts import identifiers, serial_key
 from gpuaccept.model.run import Run
-from gpuaccept.model.settings import Settings
 from gpuaccept.model.verdict import Check, GpuVerdict, Status
 from gpuaccept.model.wording import listed, sentence
 
@@ -35,26 +33,6 @@ def check_presence(fleet: Run, roster: Roster, members: Sequence[Member]) -> Ite
     for member in members:
         if member.outline.info.finished is None:
             yield check(member.name, "missing", "Its run did not finish.", "interrupted")
-
-
-def shortfall(ran: Settings, wanted: Settings) -> list[str]:
-    """What a run left undone of the fleet's plan."""
-    stages = wanted.planned_stages
-    gaps = [f"no {stage} stage" for stage in stages if stage not in ran.planned_stages]
-    both = (spec for spec in planned_specs(wanted) if spec.name in ran.planned_stages)
-    return gaps + [gap for spec in both if (gap := less_effort(spec, ran, wanted))]
-
-
-def check_levels(fleet: Run, members: Sequence[Member]) -> Iterator[Check]:
-    for member in members:
-        if gaps := shortfall(member.outline.settings, fleet.settings):
-            message = (
-                f"Its run {member.about.run}, at level {member.about.level}, falls short of the "
-                f"fleet's level {fleet.settings.level}: {listed(gaps, len(gaps))}."
-            )
-            yield member.host.check(
-                "fleet.level", "missing", "Level", message, cause="less_tested", kind="fleet"
-            )
 
 
 def cards_of(members: Iterable[Member]) -> list[tuple[Member, GpuVerdict]]:

@@ -7,6 +7,7 @@ from gpuaccept.judge.fleet.members import Member
 from gpuaccept.model.hostnames import in_host_set
 from gpuaccept.model.order import Order, OrderInForce
 from gpuaccept.model.parts import serial_key
+from gpuaccept.model.repairs import Repair, serials_due
 from gpuaccept.model.units import counted
 from gpuaccept.model.verdict import Check, Status
 from gpuaccept.model.wording import listed
@@ -15,12 +16,16 @@ _MOST_SERIALS = 32
 
 
 def check_delivery(
-    in_force: OrderInForce | None, members: Sequence[Member], absent: Sequence[str]
+    in_force: OrderInForce | None,
+    members: Sequence[Member],
+    absent: Sequence[str],
+    repairs: Sequence[Repair] = (),
 ) -> Iterator[Check]:
     if in_force:
         yield from _totals(in_force.order, members, absent)
     if in_force and in_force.serials is not None:
-        yield _note(in_force.order, in_force.serials, members, absent)
+        cards = (card for member in members for card in member.host.all_cards)
+        yield _note(in_force.order, serials_due(in_force.serials, repairs, cards), members, absent)
 
 
 def _term(id: str, title: str, ordered: str, delivered: str, status: Status, cause: str) -> Check:

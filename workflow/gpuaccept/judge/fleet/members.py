@@ -7,9 +7,10 @@ from functools import cached_property
 from gpuaccept.judge.case import Case, HostCase
 from gpuaccept.judge.checks.agreement import Answer, answers_of
 from gpuaccept.judge.fleet.speeds import Speeds, speeds_of
+from gpuaccept.judge.ledger.entries import Entry, entry_of
 from gpuaccept.model.evidence import Evidence
 from gpuaccept.model.fleet import HostRun
-from gpuaccept.model.metrics import INVENTORY, QUERY
+from gpuaccept.model.metrics import INVENTORY
 from gpuaccept.model.run import Run
 from gpuaccept.model.verdict import UNTROUBLED, Check, Status, Verdict
 
@@ -28,6 +29,7 @@ class Member:
     speeds: Speeds
     moves: dict[str, list[float]]
     answers: list[Answer] = field(default_factory=list)
+    entry: Entry = field(kw_only=True)
 
     @property
     def name(self) -> str:
@@ -46,7 +48,14 @@ class Member:
         return bool(ours and theirs) and ours.isdisjoint(theirs)
 
 
-def summarise(run: Run, verdict: Verdict, name: str, report: str | None, counts: bool) -> Member:
+def summarise(
+    run: Run,
+    verdict: Verdict,
+    name: str,
+    report: str | None,
+    counts: bool,
+    previous: Run | None = None,
+) -> Member:
     """`run` is of the one host `name`, and `verdict` is its own."""
     about = HostRun(
         host=name,
@@ -57,16 +66,18 @@ def summarise(run: Run, verdict: Verdict, name: str, report: str | None, counts:
         report=report,
         counts=counts,
     )
-    outline = [_outline(each) for each in run.evidence if each.stage in (INVENTORY, QUERY)]
-    case, moves = Case(run), defaultdict(list)
+    evidence = run.evidence or [Evidence(stage=INVENTORY, host=name)]
+    case, moves = Case(replace(run, evidence=evidence), previous), defaultdict(list)
+    entry = entry_of(case, case.hosts[0], verdict.checks)
+    entry.previous = verdict.previous.run if verdict.previous else None
     for check in verdict.checks:
         before = check.limit.expected if check.limit and check.source == "previous" else None
         if before and check.value is not None:
             moves[check.metric or ""].append(100 * (check.value / before - 1))
     return Member(
         about=about,
-        outline=replace(run, evidence=outline or [Evidence(stage=INVENTORY, host=name)]),
-        verdict=verdict.model_copy(update={"checks": [], "findings": []}),
+        outline=entry.outline,
+        verdict=verdict.model_copy(update={"checks": [], "findings": [], "terms": []}),
         missed=[check for check in verdict.checks if check.status not in UNTROUBLED],
         counts=[check for check in verdict.checks if check.id == _COUNT],
         tally=Counter(check.status for check in verdict.checks),
@@ -74,10 +85,5 @@ def summarise(run: Run, verdict: Verdict, name: str, report: str | None, counts:
         speeds=speeds_of(case),
         moves=dict(moves),
         answers=[answer for host in case.hosts for answer in answers_of(host, run)],
+        entry=entry,
     )
-
-
-def _outline(evidence: Evidence) -> Evidence:
-    bulk: dict[str, object] = {"readings": {}, "unavailable": {}, "nvlinks": None}
-    device = evidence.device and evidence.device.model_copy(update=bulk)
-    return evidence.model_copy(update={"device": device, "health": {}, "measurements": []})

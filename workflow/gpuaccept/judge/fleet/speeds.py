@@ -101,7 +101,7 @@ def judge_speeds(hosts: Mapping[str, Speeds]) -> tuple[list[Check], list[Spread]
 def judge_replaced(
     hosts: Mapping[str, Speeds], replaced: Sequence[tuple[str, Speeds]]
 ) -> list[list[Check]]:
-    """For each run that no longer counts, its figures that fall behind the other hosts'."""
+    """For each run of a host that has several, its figures that fall behind the other hosts'."""
     middles: dict[Kind, dict[str, tuple[float, int]]] = defaultdict(dict)
     for host, speeds in hosts.items() if replaced else ():
         for kind, figures in speeds.items():

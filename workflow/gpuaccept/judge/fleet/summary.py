@@ -6,41 +6,38 @@ from collections.abc import Sequence
 from gpuaccept.judge.case import Case
 from gpuaccept.judge.checks.order import order_verdict
 from gpuaccept.judge.findings import Group
+from gpuaccept.judge.fleet.criteria import is_the_hosts
 from gpuaccept.judge.fleet.members import Member
 from gpuaccept.judge.previous.comparison import Comparison
-from gpuaccept.judge.summary import share_tested, thoroughness
+from gpuaccept.judge.summary import gpu_outcome, share_tested, thoroughness
 from gpuaccept.model.effort import full_load_seconds
 from gpuaccept.model.hostnames import fold_hosts
 from gpuaccept.model.run import Run
 from gpuaccept.model.units import counted
 from gpuaccept.model.verdict import (
-    UNTROUBLED,
     Check,
     Compared,
     HostVerdict,
     OrderVerdict,
-    Outcome,
     Scope,
     outcome_of,
 )
 from gpuaccept.model.wording import listed
 
-_WORST_FIRST: tuple[Outcome, ...] = ("reject", "incomplete", "accept_with_warnings", "accept")
-
 
 def host_verdict(
     name: str, member: Member | None, checks: list[Check], groups: list[Group], doubts: list[Check]
 ) -> HostVerdict:
-    """A GPU keeps its own verdict, unless the fleet finds worse. `doubts` clear nothing."""
+    """`checks` are all that stand against the host. `doubts` clear nothing."""
     host = HostVerdict(name=name, verdict=outcome_of(checks + doubts))
-    doubts = doubts + [check for check in checks if check.kind == "record"]
     for own in member.verdict.hosts if member else ():
         host.driver_version = own.driver_version
         for gpu in own.gpus:
             blaming = [checks[at] for g in groups if gpu.index in g.gpus for at in g.positions]
-            found = outcome_of(blaming + doubts) if blaming or doubts else "accept"
-            worse = min(gpu.verdict, found, key=_WORST_FIRST.index)
-            host.gpus.append(gpu.model_copy(update={"verdict": worse}))
+            is_tested = member and (tested := member.host.gpus.get(gpu.index)) and tested.stages
+            passed = [Check(id="", status="pass")] if is_tested else []
+            outcome = gpu_outcome(gpu.index, checks, blaming + doubts + passed)
+            host.gpus.append(gpu.model_copy(update={"verdict": outcome}))
     return host
 
 
@@ -82,9 +79,8 @@ def order_of(fleet: Run, members: Sequence[Member], whole: list[Check]) -> Order
     if order is None:
         return None
     for member in members:
-        rows = member.verdict.order.rows if member.verdict.order else []
-        missed = [row for row in rows if row.status not in UNTROUBLED]
-        order.rows += [row for row in missed if row.item != "Delivery note"]
+        if own := order_verdict(member.case, [c for c in member.missed if is_the_hosts(c, fleet)]):
+            order.rows += own.rows
     return order
 
 

@@ -1,90 +1,72 @@
-"""A fleet's verdict: each host's own checks, and those that only the whole can answer."""
+"""A fleet's verdict: what the ledger leaves standing of each host, and the checks of the whole."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from gpuaccept import __version__
 from gpuaccept.judge.case import Case
-from gpuaccept.judge.checks.agreement import across_hosts
+from gpuaccept.judge.checks.agreement import across_hosts, dissent, tallies_of
 from gpuaccept.judge.checks.completeness import check_record
 from gpuaccept.judge.findings import Group, group_by_cause, make_findings
-from gpuaccept.judge.fleet.attendance import (
-    cards_of,
-    check_duplicates,
-    check_levels,
-    check_presence,
-)
-from gpuaccept.judge.fleet.criteria import as_one_case, check_criteria, own_checks
+from gpuaccept.judge.fleet.attendance import check_duplicates, check_presence
+from gpuaccept.judge.fleet.composing import compose, for_retests, terms_met
+from gpuaccept.judge.fleet.criteria import as_one_case, check_criteria, is_the_hosts
 from gpuaccept.judge.fleet.delivery import check_delivery
 from gpuaccept.judge.fleet.drift import judge_drift
 from gpuaccept.judge.fleet.members import Member
-from gpuaccept.judge.fleet.rejections import Failure, follow_rejections
-from gpuaccept.judge.fleet.retests import check_retests
+from gpuaccept.judge.fleet.slow_hosts import blame_slow_host, slow_message
 from gpuaccept.judge.fleet.speeds import judge_replaced, judge_speeds
 from gpuaccept.judge.fleet.summary import comparison_of, host_verdict, order_of, scope_of
+from gpuaccept.judge.ledger.entries import Entry
+from gpuaccept.judge.ledger.requirements import required
+from gpuaccept.judge.ledger.settling import Open, settle
+from gpuaccept.judge.ledger.sites import Estate
+from gpuaccept.judge.ledger.telling import annotate, closed_findings, departures, repairs_told
+from gpuaccept.judge.terms import is_term, term_results
 from gpuaccept.judge.waivers import apply_waivers
 from gpuaccept.model.fleet import Overview, Roster
 from gpuaccept.model.hostnames import in_natural_order
-from gpuaccept.model.metrics import METRICS
 from gpuaccept.model.run import Criteria, Run
-from gpuaccept.model.verdict import (
-    SEVERITY,
-    UNTROUBLED,
-    Check,
-    Finding,
-    GpuVerdict,
-    Verdict,
-    outcome_of,
-)
-from gpuaccept.model.wording import listed
-
-_SLOW = ("slow_compute", "slow_memory")
+from gpuaccept.model.verdict import SEVERITY, UNTROUBLED, Check, Verdict, outcome_of
 
 
 def judge_fleet(
     fleet: Run, roster: Roster, runs: Sequence[Member], previous: Run | None = None
 ) -> tuple[Verdict, Overview]:
     """`fleet` and `previous` hold no evidence. A host's passed checks are only counted."""
-    members = [member for member in runs if member.about.counts]
-    named = {member.name: member for member in members}
+    estate, by_entry = estate_of(fleet, runs)
+    named = {name: compose(site, by_entry, estate) for name, site in estate.sites.items()}
+    members = list(named.values())
+    speeds, spreads = judge_speeds({member.name: member.speeds for member in members})
+    answers = across_hosts([answer for member in members for answer in member.answers])
+    compared = _enter_comparisons(estate, by_entry, named, [*speeds, *answers])
+    ledger = settle(estate)
     presence = list(check_presence(fleet, roster, members))
     absent = [check.host for check in presence if check.host not in named]
-    figures = {member.name: member.speeds for member in members}
-    speeds, spreads = judge_speeds(figures)
     drift, variants = judge_drift([member.host for member in members])
     comparison = comparison_of(members, previous)
-    replaced = [member for member in runs if not member.about.counts]
-    behind = judge_replaced(figures, [(member.name, member.speeds) for member in replaced])
-    pairs = zip(replaced, behind, strict=True)
-    failures = [failure for pair in pairs for failure in _failures(fleet, *pair)]
-    unsettled, departed = follow_rejections(runs, failures)
     record = check_record(as_one_case(fleet, members, Criteria()))
-    added = [
-        *(check for check in record if not absent or check.id != "record.evidence"),
-        *presence,
-        *check_levels(fleet, members),
-        *check_retests(members, replaced),
-        *unsettled,
-        *check_duplicates(members),
-        *check_delivery(fleet.criteria.order, members, absent),
-        *speeds,
-        *drift,
-        *across_hosts([answer for member in members for answer in member.answers]),
-        *comparison.checks,
-    ]
     by_host: dict[str, list[Check]] = defaultdict(list)
-    for check in added:
-        by_host[check.host].append(check)
-    apply_waivers(
-        as_one_case(fleet, members, Criteria(waivers=fleet.criteria.waivers)), by_host[""]
-    )
+    owed: dict[str, list[Open]] = defaultdict(list)
+    for each in ledger.open:
+        owed[each.check.host].append(each)
+    for check in (*presence, *check_duplicates(members), *compared, *drift, *comparison.checks):
+        if site := estate.sites.get(check.host):
+            owed[check.host].append(Open(check, site.latest, required(site, fleet.settings)))
+        else:
+            by_host[check.host].append(check)
     for member in members:
-        apply_waivers(member.case, by_host[member.name])
-        by_host[member.name][:0] = own_checks(member, fleet)
-    by_host[""] += check_criteria(fleet, members, [c for each in by_host.values() for c in each])
-    tally = Counter(check.status for checks in by_host.values() for check in checks)
-    for member in members:
-        tally.update({status: member.tally[status] for status in UNTROUBLED})
+        _stand(member, [each.check for each in owed[member.name]], ledger.spent)
+        by_host[member.name] = [c for c in member.missed if is_the_hosts(c, fleet)]
+    by_host[""][:0] = [
+        *(check for check in record if not absent or check.id != "record.evidence"),
+        *check_delivery(fleet.criteria.order, members, absent, fleet.criteria.repairs),
+    ]
+    whole = as_one_case(fleet, members, Criteria(waivers=fleet.criteria.waivers))
+    apply_waivers(whole, by_host[""])
+    standing = [check for checks in by_host.values() for check in checks]
+    by_host[""] += check_criteria(fleet, members, standing, ledger.spent)
     verdict = Verdict(
         run=fleet.info.name,
         origin=fleet.info.origin,
@@ -98,87 +80,108 @@ def judge_fleet(
         order=order_of(fleet, members, by_host[""]),
         previous=comparison.previous,
         changes=comparison.changes,
+        terms=term_results(_terms(estate, by_host, fleet), fleet),
+        repairs=repairs_told(estate),
+        closed=closed_findings(ledger),
     )
+    tally = Counter(check.status for checks in by_host.values() for check in checks)
     doubts = [check for check in by_host[""] if check.kind == "record"]
     for name in (*in_natural_order(by_host.keys() - {""}), ""):
-        member_or_none = named.get(name)
-        checks = by_host[name] + ([_summary(named[name])] if member_or_none else [])
-        groups = _add(verdict, member_or_none.case if member_or_none else Case(fleet), checks)
+        checks, own = by_host[name], named.get(name)
+        if own:
+            tally.update({status: own.tally[status] for status in UNTROUBLED})
+            checks.append(_summary(own))
+        case = Case(for_retests(own, estate.sites[name], fleet) if own else fleet)
+        groups = _add(verdict, case, checks, owed[name])
         if name:
-            verdict.hosts.append(host_verdict(name, member_or_none, checks, groups, doubts))
+            verdict.hosts.append(host_verdict(name, own, checks, groups, doubts))
     verdict.verdict = outcome_of(verdict.checks)
     verdict.findings.sort(key=lambda finding: SEVERITY.index(finding.status))
-    moves: dict[str, list[float]] = defaultdict(list)
-    for metric, changes in (entry for member in members for entry in member.moves.items()):
-        moves[metric] += [round(change, 2) for change in changes]
-    about = [member.about for member in runs]
     return verdict, Overview(
-        tally=+tally, runs=about, departed=departed, spreads=spreads, variants=variants, moves=moves
+        tally=+tally,
+        runs=[by_entry[entry].about for entry in estate.entries],
+        departed=departures(ledger),
+        spreads=spreads,
+        variants=variants,
+        moves=_moves(members),
     )
+
+
+def estate_of(fleet: Run, runs: Sequence[Member]) -> tuple[Estate, dict[Entry, Member]]:
+    """The entries are copies, which may be added to and waived."""
+    by_entry = {}
+    for member in sorted(runs, key=lambda each: (each.name, each.about.counts, each.entry.age)):
+        own = (check for check in member.entry.troubles if check.cause != "stale_waiver")
+        troubles = [check.model_copy(update={"host": member.name}) for check in own]
+        by_entry[replace(member.entry, troubles=troubles)] = member
+    return Estate(list(by_entry), fleet.settings, fleet.criteria.repairs, True), by_entry
+
+
+def _enter_comparisons(
+    estate: Estate, runs: Mapping[Entry, Member], hosts: Mapping[str, Member], checks: list[Check]
+) -> list[Check]:
+    """Enter what each run shows against the other hosts. Returns the `checks` of no one run."""
+    several = [e for site in estate.sites.values() if len(site.entries) > 1 for e in site.entries]
+    figures = {name: member.speeds for name, member in hosts.items()}
+    behind = judge_replaced(figures, [(entry.host, runs[entry].speeds) for entry in several])
+    tallies = tallies_of(a for each in hosts.values() for a in each.answers) if several else {}
+    told = set()
+    for entry, slow in zip(several, behind, strict=True):
+        entry.troubles += [*slow, *dissent(runs[entry].answers, tallies)]
+        told |= {(entry.host, check.id, check.about, check.status) for check in slow}
+    rest = []
+    for check in (c for c in checks if (c.host, c.id, c.about, c.status) not in told):
+        site = estate.sites.get(check.host)
+        if site and len(site.entries) == 1 and check.status not in UNTROUBLED:
+            site.latest.troubles.append(check)
+        else:
+            rest.append(check)
+    return rest
+
+
+def _stand(member: Member, checks: list[Check], spent: Sequence[Check]) -> None:
+    """Make these the host's checks, under its waivers."""
+    member.missed = checks + apply_waivers(member.case, checks, spent)
+    counts = {check.title: check for check in checks if check.id == "order.count"}
+    member.counts = [counts.get(check.title, check) for check in member.counts]
+
+
+def _terms(estate: Estate, standing: Mapping[str, list[Check]], fleet: Run) -> list[Check]:
+    """A count is of the cards that are there: `fleet.level` tells of any that lack a test."""
+    met = (c for name, site in estate.sites.items() for c in terms_met(site, standing[name]))
+    terms = [c for c in (*met, *standing[""]) if not c.host or is_the_hosts(c, fleet)]
+    for check in (check for check in terms if check.id == "order.count"):
+        check.delivered = (check.delivered or "").partition(",")[0]
+    return terms + [c for name in standing if name for c in standing[name] if is_term(c)]
 
 
 def _summary(member: Member) -> Check:
     passed, skipped = member.tally["pass"], member.tally["skip"]
-    message = f"In run {member.about.run}, {passed:,} checks passed and {skipped:,} did not apply."
+    message = (
+        f"In run {member.verdict.run}, {passed:,} checks passed and {skipped:,} did not apply."
+    )
     return member.host.check("fleet.host", "pass", "The host's other checks", message, kind="fleet")
 
 
-def _add(verdict: Verdict, case: Case, checks: list[Check]) -> list[Group]:
+def _add(verdict: Verdict, case: Case, checks: list[Check], owed: list[Open]) -> list[Group]:
     """Append one host's checks, and the findings that they add up to."""
-    groups, findings = _explain(case, checks)
+    groups = group_by_cause(checks, case.catalogue)
+    blame_slow_host(case, groups, checks)
+    findings = make_findings(case, groups, checks)
+    annotate(findings, checks, owed, case)
     for finding in findings:
+        if finding.cause == "slow_host":
+            finding.message = slow_message([checks[position] for position in finding.checks])
+        if not case.hosts and case.run.settings.simulate:
+            finding.retest = None  # nothing says which simulated machine an absent host is
         finding.checks = [len(verdict.checks) + position for position in finding.checks]
     verdict.findings += findings
     verdict.checks += checks
     return groups
 
 
-def _failures(fleet: Run, replaced: Member, behind: list[Check]) -> Iterator[Failure]:
-    """Why a run was rejected, by itself or against the fleet."""
-    apply_waivers(replaced.case, behind)
-    checks = own_checks(replaced, fleet) + behind
-    for finding in _explain(replaced.case, checks)[1]:
-        if failed := [checks[at] for at in finding.checks if checks[at].status == "fail"]:
-            cards: list[GpuVerdict | None] = [
-                gpu for _, gpu in cards_of([replaced]) if gpu.index in finding.gpus
-            ]
-            yield from (Failure(replaced, finding, failed[0], card) for card in cards or [None])
-
-
-def _explain(case: Case, checks: list[Check]) -> tuple[list[Group], list[Finding]]:
-    groups = group_by_cause(checks, case.catalogue)
-    _blame_slow_host(case, groups, checks)
-    findings = make_findings(case, groups, checks)
-    for finding in findings:
-        first = checks[finding.checks[0]]
-        if finding.cause == "slow_host":
-            finding.message = _slow_message([checks[position] for position in finding.checks])
-        if first.source == "fleet" or first.kind == "fleet":
-            finding.retest = None  # no run of one host can show it
-    return groups, findings
-
-
-def _blame_slow_host(case: Case, groups: list[Group], checks: list[Check]) -> None:
-    """When every one of several cards is behind the fleet, they are unlikely to be at fault."""
-    tested = sum(1 for _ in case.gpus)
-    for cause in _SLOW:
-        slow = [g for g in groups if g.cause == cause and len(g.gpus) == 1]
-        if 1 < tested == sum(any(checks[at].source == "fleet" for at in g.own) for g in slow):
-            own = [at for group in slow for at in group.own]
-            own.sort(
-                key=lambda at: (checks[at].source != "fleet", SEVERITY.index(checks[at].status))
-            )
-            symptoms = [at for group in slow for at in group.symptoms]
-            gpus = [group.gpus[0] for group in slow]
-            groups[:] = [group for group in groups if group not in slow]
-            groups.append(Group("slow_host", slow[0].host, gpus, own, symptoms))
-
-
-def _slow_message(checks: list[Check]) -> str:
-    behind = [check for check in checks if check.against == "fleet"]
-    shares = [
-        c.value / c.limit.expected for c in behind if c.value and c.limit and c.limit.expected
-    ]
-    span = " to ".join(dict.fromkeys(f"{share:.0%}" for share in (min(shares), max(shares))))
-    titles = dict.fromkeys(METRICS[check.metric or ""].title for check in behind)
-    return f"They reach {span} of the other hosts' median in {listed(titles)}."
+def _moves(members: Sequence[Member]) -> dict[str, list[float]]:
+    moves: dict[str, list[float]] = defaultdict(list)
+    for metric, changes in (entry for member in members for entry in member.moves.items()):
+        moves[metric] += [round(change, 2) for change in changes]
+    return moves

@@ -1,11 +1,10 @@
-"""A fleet's folder: each host's latest run under hosts/, and those it replaced under earlier/."""
+"""A fleet's folder: each host's latest run under hosts/, and its others under earlier/."""
 
 from pathlib import Path
 
 from gpuaccept.archive import layout
-from gpuaccept.archive.files import check_room, copy_files, read_record, write_record
-from gpuaccept.archive.folder import create_run
-from gpuaccept.archive.seal import list_files
+from gpuaccept.archive.files import check_room, read_record, write_record
+from gpuaccept.archive.folder import copy_run, create_run
 from gpuaccept.model.errors import UsageError
 from gpuaccept.model.fleet import Roster
 from gpuaccept.model.run import Run
@@ -35,19 +34,10 @@ def host_of(run: Path) -> str:
     return names[0]
 
 
-def replaced_runs(folder: Path) -> list[Path]:
-    """Oldest first for each host. The folder above each is named after its host."""
-    return sorted(path for path in folder.glob(f"{layout.EARLIER}/*/*") if layout.is_run(path))
-
-
 def runs_in(folder: Path) -> list[tuple[str, Path]]:
     """Each host's runs in the order in which they were made."""
-    replaced = [(path.parent.name, path) for path in replaced_runs(folder)]
+    replaced = [(path.parent.name, path) for path in layout.earlier_runs(folder)]
     return replaced + [(path.name, path) for path in layout.host_runs(folder)]
-
-
-def copy_run(source: Path, target: Path) -> None:
-    copy_files(source, target, [name for name in list_files(source) if not layout.is_litter(name)])
 
 
 def adopt(folder: Path, host: str, run: Path) -> Path:

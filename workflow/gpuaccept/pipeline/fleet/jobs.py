@@ -14,15 +14,15 @@ from gpuaccept.archive import layout
 from gpuaccept.archive.files import copy_files, write_atomic
 from gpuaccept.archive.folder import list_runs, load_run, load_verdict
 from gpuaccept.archive.seal import is_sealed, verify
-from gpuaccept.judge.fleet.attendance import expected_hosts, shortfall
+from gpuaccept.judge.fleet.attendance import expected_hosts
 from gpuaccept.model.bundle import PACKAGE
-from gpuaccept.model.effort import redefined_stages
+from gpuaccept.model.effort import redefined_stages, shortfall
 from gpuaccept.model.errors import EXIT_STATUS, EXIT_USAGE, UsageError
 from gpuaccept.model.fleet import Roster
 from gpuaccept.model.hostnames import absent_hosts, expand_hosts, in_natural_order, machine_files
 from gpuaccept.model.inventory import Problem
 from gpuaccept.model.run import Run
-from gpuaccept.model.settings import LAST_DRIVER, Is, Settings, UserConfig, keys_with
+from gpuaccept.model.settings import LAST_DRIVER, Is, UserConfig, keys_with
 from gpuaccept.model.user_config import config_text
 from gpuaccept.pipeline.concluding import judge_host_run, report_run
 from gpuaccept.pipeline.fleet.folder import adopt, host_of, load_roster, write_roster
@@ -56,11 +56,26 @@ def hosts_to_measure(plan: Plan) -> list[str]:
     if "hosts" not in plan.given:
         expected = roster.expected or expected_hosts(plan.new_run("measured"), roster)
         hosts = in_natural_order({*latest, *absent_hosts(expected, latest)})
+    if is_sealed(plan.parent):
+        done = _judged_hosts(plan.parent, plan) - roster.problems.keys()
+        return [host for host in hosts if host not in done]
     return [
         host
         for host in hosts
         if host in roster.problems or host not in latest or not _is_done(latest[host], plan)
     ]
+
+
+def _judged_hosts(fleet: Path, plan: Plan) -> set[str]:
+    """Those that a fleet has proof enough to accept or reject, by all their runs together."""
+    ran, verdict = load_run(fleet, with_evidence=False), load_verdict(fleet)
+    asks_more = shortfall(ran.settings, plan.settings) or redefined_stages(
+        ran.settings, plan.settings
+    )
+    lacking = {check.host for check in verdict.checks if check.id == "fleet.level"}
+    judged = {host.name for host in verdict.hosts if host.verdict != "incomplete"} - lacking
+    runs = (run for run in layout.host_runs(fleet) if run.name in judged)
+    return {run.name for run in runs if not asks_more or _is_done(run, plan)}
 
 
 def _is_done(run: Path, plan: Plan) -> bool:
@@ -72,12 +87,6 @@ def _is_done(run: Path, plan: Plan) -> bool:
             and not shortfall(ran, plan.settings)
             and not redefined_stages(ran, plan.settings)
         )
-    return False
-
-
-def _is_redefined(run: Path, settings: Settings) -> bool:
-    with suppress(UsageError):
-        return bool(redefined_stages(load_run(run, with_evidence=False).settings, settings))
     return False
 
 
@@ -118,6 +127,7 @@ def _host_config(folder: Path, fleet: Run, host: str, work: Path) -> UserConfig:
     config["previous"] = str(earlier) if is_sealed(earlier) else None
     config["baseline"] = str(folder / layout.LIMITS) if criteria.baseline else None
     config["waivers"] = str(folder / layout.WAIVERS) if criteria.waivers else None
+    config["repairs"] = str(folder / layout.REPAIRS) if criteria.repairs else None
     config["order"] = None
     if criteria.order:
         order = criteria.order.order.model_copy(update={"serials": criteria.order.serials})
@@ -134,12 +144,9 @@ def run_host(notes: JobNotes, host: str) -> int:
     config = _host_config(folder, fleet, host, own.folder)
     own.write("started")
     status: int | None = EXIT_USAGE
-    may_start_afresh = True  # as after a change of driver
     if layout.is_run(earlier) and not _was_altered(earlier):
         status = _workflow(config | {"resume": str(earlier)}, own, notes)
-        # As a retest, another command would clear the fault that the old one found.
-        may_start_afresh = not _is_redefined(earlier, fleet.settings)
-    if status == EXIT_USAGE and may_start_afresh and not list_runs(own.folder / _RUNS):
+    if status == EXIT_USAGE and not list_runs(own.folder / _RUNS):  # as after a change of driver
         status = _workflow(config, own, notes)
     if status in EXIT_STATUS.values() and (made := list_runs(own.folder / _RUNS)):
         own.write("result", load_verdict(made[0]).verdict)

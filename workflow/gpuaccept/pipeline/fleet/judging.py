@@ -3,56 +3,80 @@
 import gc
 import multiprocessing
 import os
+from collections import defaultdict
+from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from gpuaccept import __version__
 from gpuaccept.archive import layout
-from gpuaccept.archive.files import (
-    NewerFormatError,
-    write_atomic,
-    write_record,
-)
-from gpuaccept.archive.folder import load_previous, load_run, load_verdict
-from gpuaccept.archive.seal import is_sealed, seal_problems
-from gpuaccept.judge import judge
-from gpuaccept.judge.fleet.members import Member, summarise
+from gpuaccept.archive.files import NewerFormatError, write_atomic, write_record
+from gpuaccept.archive.folder import load_run
+from gpuaccept.judge.fleet.members import Member
 from gpuaccept.judge.fleet.verdict import judge_fleet
 from gpuaccept.model.errors import UsageError
 from gpuaccept.model.inventory import Problem
+from gpuaccept.model.order import OrderInForce
 from gpuaccept.model.record import utc_now
-from gpuaccept.model.run import Criteria, Run
-from gpuaccept.model.settings import Is, keys_with
+from gpuaccept.model.repairs import with_boards
+from gpuaccept.model.verdict import UNTROUBLED, Verdict
 from gpuaccept.pipeline.fleet.folder import load_roster, runs_in
 from gpuaccept.pipeline.fleet.jobs import collect
-from gpuaccept.pipeline.fleet.merging import terms_of
+from gpuaccept.pipeline.fleet.previous import survey_of
+from gpuaccept.pipeline.fleet.reading import FleetFolder, read_run
 
 _RUNS_A_WORKER = 16  # fewer do not repay its start
 _MOST_WORKERS = 8
-_JUDGING = keys_with(Is.CRITERION)
 
 
 def judge_fleet_run(folder: Path) -> None:
     collect(folder)
-    fleet, roster = load_run(folder, with_evidence=False), load_roster(folder)
-    fleet.info.finished = utc_now()
-    runs, members = runs_in(folder), []
-    for (host, _), member in zip(runs, _read_all(folder, fleet, runs), strict=True):
-        if isinstance(member, Member):
-            members.append(member)
+    held, runs, members = open_held(folder), runs_in(folder), []
+    held.fleet.info.finished = utc_now()
+    for (host, _), read in zip(runs, _read_all(held, runs), strict=True):
+        if isinstance(read, Problem):
+            held.roster.problems[host] = read
         else:
-            roster.problems[host] = member
+            members += read
     copy = folder / layout.PREVIOUS
     previous = load_run(copy, with_evidence=False) if copy.is_dir() else None
-    verdict, overview = judge_fleet(fleet, roster, members, previous)
+    verdict, overview = judge_fleet(held.fleet, held.roster, distinct(members), previous)
     write_atomic(folder / layout.OVERVIEW, overview.model_dump_json() + "\n")
     write_record(folder / layout.VERDICT, verdict)
 
 
-def _read_all(folder: Path, fleet: Run, runs: list[tuple[str, Path]]) -> list[Member | Problem]:
-    read = partial(_read, folder, fleet)
+def open_held(folder: Path) -> FleetFolder:
+    """The fleet, with what only all the runs of a host can tell: its order, and its baseboards."""
+    fleet, by_host = load_run(folder, with_evidence=False), defaultdict(list)
+    for host, run in runs_in(folder):
+        by_host[host].append(run)
+    retested = {host: runs for host, runs in by_host.items() if len(runs) > 1}
+    if any(repair.replaced for repair in fleet.criteria.repairs):
+        surveys = {host: [survey_of(run, host) for run in retested[host]] for host in retested}
+        fleet.criteria.repairs = with_boards(fleet.criteria.repairs, surveys)
+    orders: dict[str, OrderInForce] = {}
+    for host, runs in retested.items() if not fleet.criteria.order else ():
+        for run in runs:
+            with suppress(UsageError):  # told when the run is read
+                if order := load_run(run, with_evidence=False).criteria.order:
+                    orders[host] = order
+    return FleetFolder(folder, fleet, load_roster(folder), orders)
+
+
+def distinct(members: Iterable[Member]) -> list[Member]:
+    """A run that was resumed may be there by itself too, and within each of its resumptions."""
+    found: dict[object, Member] = {}
+    for member in sorted(members, key=lambda member: member.entry.is_resumed):
+        entry = member.entry
+        key = entry.host, entry.name, entry.surveyed
+        if found.setdefault(key, member) is not member and not entry.is_resumed:
+            found[key, entry.folder] = member
+    return list(found.values())
+
+
+def _read_all(held: FleetFolder, runs: list[tuple[str, Path]]) -> list[list[Member] | Problem]:
+    read = partial(_read, held)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     workers = min(cores or 1, _MOST_WORKERS, len(runs) // _RUNS_A_WORKER)
     if workers < 2:
@@ -62,51 +86,22 @@ def _read_all(folder: Path, fleet: Run, runs: list[tuple[str, Path]]) -> list[Me
         return list(pool.map(read, runs, chunksize=4))
 
 
-def _read(folder: Path, fleet: Run, entry: tuple[str, Path]) -> Member | Problem:
+def _read(held: FleetFolder, run: tuple[str, Path]) -> list[Member] | Problem:
     try:
-        return _member(folder, fleet, *entry)
+        judged = read_run(held, *run)
     except NewerFormatError:
         raise
     except UsageError as error:
-        return Problem(code="unreadable", message=str(error).replace(f"{folder}{os.sep}", ""))
+        return Problem(code="unreadable", message=str(error).replace(f"{held.folder}{os.sep}", ""))
+    for member, verdict in judged:
+        if verdict:
+            _keep(verdict, held.folder / layout.JUDGED / f"{member.about.folder}.json")
+    return [member for member, _ in judged]
 
 
-def _member(folder: Path, fleet: Run, host: str, source: Path) -> Member:
-    """A host's sealed verdict stands where judging it again could not change it."""
-    own, counts = load_run(source), source.parent == folder / layout.HOSTS
-    own.evidence = [evidence for evidence in own.evidence if evidence.host == host]
-    own.info.problems += (doubts := seal_problems(source, own.info))
-    run, earlier = _under_fleet(own, fleet), folder / layout.PREVIOUS / layout.HOSTS / host
-    compared = counts and (folder / layout.PREVIOUS).is_dir()
-    stands = is_sealed(source) and not (doubts or compared or fleet.settings.evidence)
-    verdict = load_verdict(source) if stands and _criteria(run) == _criteria(own) else None
-    if verdict is None or verdict.tool_version != __version__:
-        verdict = judge(run, _previous(earlier) if compared else load_previous(source))
-    report = source / layout.REPORT
-    link = report.relative_to(folder).as_posix() if report.is_file() else None
-    return summarise(run, verdict, host, link, counts)
-
-
-def _under_fleet(own: Run, fleet: Run) -> Run:
-    """Each criterion is the fleet's, or where it has none the host's own."""
-    ours, theirs = fleet.criteria, own.criteria
-    settings = {key: value for key in _JUDGING if (value := getattr(fleet.settings, key))}
-    files = {key: getattr(fleet.settings, key) for key in ("order", "baseline", "previous")}
-    settings |= {key: path for key, path in files.items() if path}  # for the retest commands
-    criteria = Criteria(
-        ours.baseline or theirs.baseline, ours.order or theirs.order, ours.waivers or theirs.waivers
-    )
-    return replace(own, settings=own.settings.model_copy(update=settings), criteria=criteria)
-
-
-def _criteria(run: Run) -> tuple[object, ...]:
-    given = [getattr(run.settings, key) for key in _JUDGING]
-    return terms_of(run.criteria.order), run.criteria.baseline, run.criteria.waivers, *given
-
-
-def _previous(copy: Path) -> Run | None:
-    if not layout.is_run(copy):
-        return None
-    previous = load_run(copy)
-    previous.info.problems += seal_problems(copy, previous.info)
-    return previous
+def _keep(verdict: Verdict, path: Path) -> None:
+    """The checks that passed, for exports. The fleet's own verdict has the rest."""
+    passed = [check for check in verdict.checks if check.status in UNTROUBLED]
+    kept = verdict.model_copy(update={"checks": passed, "findings": []})
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(kept.model_dump_json(exclude_none=True), "utf-8")

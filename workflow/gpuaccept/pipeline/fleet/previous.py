@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gpuaccept.archive import layout
 from gpuaccept.archive.files import read_record
-from gpuaccept.archive.folder import load_run, write_previous
+from gpuaccept.archive.folder import copy_run, load_run, write_previous
 from gpuaccept.archive.history import read_history, resolve_previous
 from gpuaccept.archive.seal import seal_problems
 from gpuaccept.model.errors import UsageError
@@ -15,7 +15,7 @@ from gpuaccept.model.inventory import Host
 from gpuaccept.model.metrics import INVENTORY
 from gpuaccept.model.run import Run
 from gpuaccept.model.settings import LAST, LAST_DRIVER
-from gpuaccept.pipeline.fleet.folder import copy_run, host_of
+from gpuaccept.pipeline.fleet.folder import host_of
 
 
 def survey_of(run: Path, host: str) -> Host:

@@ -1,0 +1,183 @@
+"""A host as all its runs together show it: each card's latest figures, from whichever run."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from gpuaccept.judge.checks.agreement import Answer
+from gpuaccept.judge.fleet.members import Member
+from gpuaccept.judge.fleet.speeds import Kind, Speeds
+from gpuaccept.judge.ledger.entries import Entry
+from gpuaccept.judge.ledger.requirements import unmet
+from gpuaccept.judge.ledger.sites import Estate, Site
+from gpuaccept.judge.summary import NOT_ASKED_FOR
+from gpuaccept.model.effort import shortfall, thoroughness_key
+from gpuaccept.model.evidence import Evidence
+from gpuaccept.model.metrics import INVENTORY, QUERY
+from gpuaccept.model.parts import Subject, places
+from gpuaccept.model.run import Run
+from gpuaccept.model.settings import Is, keys_with
+from gpuaccept.model.verdict import Check, GpuVerdict, HostVerdict, Scope
+from gpuaccept.model.waivers import Waiver, pinned
+
+_OF_THE_HOST = ("simulate", "timeout", "seed", "order", "baseline", "previous", "repairs")
+
+
+def compose(site: Site, members: Mapping[Entry, Member], estate: Estate) -> Member:
+    """Its `missed` are left to the ledger."""
+    latest = members[site.latest]
+    if len(site.entries) == 1 and site.scope == site.latest.scope:
+        return replace(latest)
+    fullest = members[max(site.entries, key=lambda entry: _fullness(site, entry))]
+    is_proved = not any(unmet(site, estate.plan))
+    settings = fullest.outline.settings
+    if is_proved and shortfall(settings, estate.plan):
+        plan = {key: getattr(estate.plan, key) for key in keys_with(Is.PLAN)}
+        settings = settings.model_copy(update=plan)
+    chosen = None if site.scope == site.cards.keys() else list(map(str, sorted(site.scope)))
+    outline = replace(
+        latest.outline,
+        settings=settings.model_copy(update={"gpus": chosen}),
+        criteria=replace(latest.outline.criteria, waivers=_waivers(site)),
+        evidence=list(_surveys(site)),
+    )
+    host = HostVerdict(name=site.name, verdict="accept", gpus=list(_cards(site)))
+    host.driver_version = members[site.seen].verdict.hosts[0].driver_version
+    scope = _scope(site, fullest.verdict.scope, is_proved)
+    return replace(
+        fullest,
+        about=latest.about,
+        outline=outline,
+        verdict=fullest.verdict.model_copy(update={"hosts": [host], "scope": scope}),
+        counts=members[site.seen].counts,
+        speeds=_speeds(site, members),
+        answers=_answers(site, members),
+        entry=site.latest,
+    )
+
+
+def for_retests(member: Member, site: Site, fleet: Run) -> Run:
+    """The fleet's plan, with what it takes to run it on this host."""
+    own = [entry.settings for entry in site.entries[::-1]]
+    given = {key: next(filter(None, (getattr(s, key) for s in own)), None) for key in _OF_THE_HOST}
+    given["host"] = site.name if any(settings.host for settings in own) else None
+    given |= {"gpus": member.outline.settings.gpus, "seed": given["seed"] or 0}
+    return replace(member.outline, settings=fleet.settings.model_copy(update=given))
+
+
+def _fullness(site: Site, entry: Entry) -> tuple[object, ...]:
+    cards = sum(then in entry.measured for then in site.held_by(entry).values())
+    return bool(cards), thoroughness_key(entry.settings)[:3], cards, entry.age
+
+
+def _waivers(site: Site) -> list[Waiver]:
+    """One that an earlier run had stays with the cards that it was given for."""
+    waivers = list(site.latest.outline.criteria.waivers)
+    for entry in site.entries[:-1]:
+        cards = {site.name: entry.machine.all_cards}
+        own = (each for each in entry.outline.criteria.waivers if each not in waivers)
+        waivers += [w for w in (pinned(each, cards, False) for each in own) if w not in waivers]
+    return waivers
+
+
+def _queries(site: Site) -> dict[int, tuple[Entry, int]]:
+    """For each card in scope, the latest run that queried it, and its index there."""
+    return {
+        now: (entry, then)
+        for entry in site.entries
+        for now, then in site.held_by(entry).items()
+        if now in site.scope and any(e.gpu == then and e.device for e in entry.outline.evidence)
+    }
+
+
+def _surveys(site: Site) -> Iterator[Evidence]:
+    survey = site.seen.machine.stage(INVENTORY) or Evidence(stage=INVENTORY, host=site.name)
+    survey = survey.model_copy(deep=True)
+    for card in survey.inventory.cards if survey.inventory else ():
+        if card.index in site.scope and card.state == "left_out":
+            card.state, card.problem = "ready", None
+    yield survey
+    for now, (entry, then) in _queries(site).items():
+        own = (e for e in entry.outline.evidence if (e.stage, e.gpu) == (QUERY, then))
+        yield from (each.model_copy(update={"gpu": now}) for each in own)
+
+
+def _cards(site: Site) -> Iterator[GpuVerdict]:
+    queries = _queries(site)
+    for index in sorted(site.scope):
+        entry, then = queries.get(index, (site.seen, index))
+        yield entry.described[then].model_copy(update={"index": index})
+
+
+def _scope(site: Site, fullest: Scope, is_proved: bool) -> Scope:
+    tested = {
+        now
+        for entry in site.entries
+        for now, then in site.held_by(entry).items()
+        if then in entry.measured and now in site.scope
+    }
+    gaps = [gap for gap in fullest.not_tested if not (is_proved and gap.startswith(NOT_ASKED_FOR))]
+    if tested == site.cards.keys():
+        gaps = [gap for gap in gaps if not gap.endswith(": left out")]
+    counts = {"gpus_tested": len(tested), "gpus_seen": len(site.seen.machine.all_cards)}
+    return fullest.model_copy(update=counts | {"not_tested": gaps})
+
+
+def _when(stage: str | None, entry: Entry, gpus: list[int]) -> tuple[object, ...]:
+    """By when it was measured, which for kept evidence is before its run."""
+    proofs = filter(None, entry.proofs_of(stage or QUERY, gpus))
+    return max((proof.when for proof in proofs), default=entry.surveyed), entry.age
+
+
+def _now(site: Site, entry: Entry, gpus: list[int]) -> list[int] | None:
+    """A run's indices as they are now, if it still speaks for all those cards."""
+    now = {then: now for now, then in site.held_by(entry).items() if now in site.scope}
+    return [now[gpu] for gpu in gpus] if now.keys() >= set(gpus) else None
+
+
+def _speeds(site: Site, members: Mapping[Entry, Member]) -> Speeds:
+    found: dict[object, list[tuple[tuple[object, ...], Kind, tuple[int | Subject, ...], float]]] = (
+        defaultdict(list)
+    )
+    for entry in site.entries:
+        for kind, figures in members[entry].speeds.items():
+            for measured, value in figures.items():
+                gpus = [each for each in measured if isinstance(each, int)]
+                subjects = [each for each in measured if isinstance(each, Subject)]
+                is_partial = kind.about.scope == "host" and 0 < len(gpus) < len(site.testable)
+                if (now := _now(site, entry, gpus)) is not None and not is_partial:
+                    when = _when(kind.about.stage, entry, gpus)
+                    found[kind.metric, *now, *places(subjects)].append(
+                        (when, kind, (*now, *subjects), value)
+                    )
+    speeds: Speeds = defaultdict(dict)
+    for _, kind, measured, value in (max(each, key=lambda it: it[0]) for each in found.values()):
+        speeds[kind][measured] = value
+    return dict(speeds)
+
+
+def _answers(site: Site, members: Mapping[Entry, Member]) -> list[Answer]:
+    found = [
+        (_when(answer.stage, entry, [answer.gpu]), answer._replace(gpu=now[0]))
+        for entry in site.entries
+        for answer in members[entry].answers
+        if (now := _now(site, entry, [answer.gpu]))
+    ]
+    in_order = (answer for _, answer in sorted(found, key=lambda pair: pair[0]))
+    return list({(answer.gpu, answer.title): answer for answer in in_order}.values())
+
+
+def terms_met(site: Site, standing: list[Check]) -> list[Check]:
+    """The latest check of each term that passed, for whatever has no check that stands."""
+    found = [
+        (_when(check.stage, entry, check.gpus), check.model_copy(update={"gpus": now}))
+        for entry in site.entries
+        for check in entry.terms
+        if (now := _now(site, entry, check.gpus)) is not None
+        if check.gpus or check.stage or entry is site.seen
+    ]
+    in_order = (check for _, check in sorted(found, key=lambda pair: pair[0]))
+    latest = {(check.id, check.title, check.about): check for check in in_order}
+    for check in standing:
+        latest.pop((check.id, check.title, check.about), None)
+    return list(latest.values())

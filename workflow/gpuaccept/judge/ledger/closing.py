@@ -1,0 +1,282 @@
+"""What closes a failure, and whether that has happened."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, time
+from functools import cache, cached_property
+from typing import Literal
+
+from pydantic import RootModel
+
+from gpuaccept.judge.ledger.entries import Entry, Moment, Proof, Result, stage_behind
+from gpuaccept.judge.ledger.sites import Estate, Site, best_match, index_in
+from gpuaccept.judge.retest import needs_others
+from gpuaccept.judge.rules import causes, known_cause
+from gpuaccept.model.bundle import CONFIG
+from gpuaccept.model.documents import read_form
+from gpuaccept.model.effort import less_effort
+from gpuaccept.model.hostnames import in_host_set
+from gpuaccept.model.parts import Subject, goes_by, parts_among, places
+from gpuaccept.model.repairs import Repair
+from gpuaccept.model.stages import StageSpec
+from gpuaccept.model.units import show
+from gpuaccept.model.verdict import SEVERITY, UNMEASURED, Check, Status
+
+Closing = Literal["proof", "pass", "repair", "replacement"]
+_SHIPPED = ("model", "physics", "siblings")
+
+
+@cache
+def closings() -> dict[str, Closing]:
+    """By cause."""
+    listed = read_form(RootModel[dict[Closing, list[str]]], CONFIG / "ledger.yaml").root
+    return {cause: closing for closing, names in listed.items() for cause in names}
+
+
+def closing_of(check: Check) -> Closing:
+    if check.status == "warn":
+        return "pass"
+    return "proof" if check.status == "missing" else closings().get(check.cause or "", "pass")
+
+
+def needs_company(check: Check, spec: StageSpec) -> bool:
+    """Whether only a test of as many cards could show it again."""
+    is_of_pair = check.is_pair and not spec.full_load and check.status not in UNMEASURED
+    return needs_others(check) or (spec.is_joint and not is_of_pair)
+
+
+@dataclass(eq=False)
+class Trouble:
+    """A check that did not pass, in the run that made it, and what has become of its parts."""
+
+    check: Check
+    entry: Entry
+    estate: Estate
+
+    @cached_property
+    def spec(self) -> StageSpec:
+        return self.entry.settings.catalogue.spec(stage_behind(self.check))
+
+    @cached_property
+    def gpus(self) -> list[int]:
+        """A check of the host is about every card that the stage used."""
+        used = sorted(self.entry.measured) if self.spec.least_gpus else []
+        return [gpu for gpu in self.check.gpus or used if gpu in self.entry.cards]
+
+    @cached_property
+    def proofs(self) -> list[Proof]:
+        return list(filter(None, self.entry.proofs_of(self.spec.name, self.gpus)))
+
+    @cached_property
+    def when(self) -> Moment:
+        """A pair's result is in the evidence of its first GPU."""
+        own = self.proofs[:1] if self.check.is_pair else self.proofs
+        return max((proof.when for proof in own), default=self.entry.surveyed)
+
+    @property
+    def effort(self) -> float:
+        planned = self.entry.settings.effort(self.spec)
+        return max((proof.effort for proof in self.proofs), default=planned)
+
+    @cached_property
+    def then(self) -> list[Subject]:
+        others = [part.on_host(self.entry.host) for part in parts_among(self.check.subjects)]
+        return [*(self.entry.cards[gpu] for gpu in self.gpus), *others]
+
+    @cached_property
+    def remaining(self) -> list[Subject | None]:
+        """Each of its parts as it is now, unless it has left."""
+        if self.entry is self.origin.seen and not self.check.subjects:
+            return list(self.then)
+        return list(map(self.estate.find, self.then))
+
+    @property
+    def origin(self) -> Site:
+        return self.estate.sites[self.entry.host]
+
+    @cached_property
+    def replacements(self) -> list[tuple[Repair, Subject]]:
+        """The records of its parts that have left, each with the part that came for it."""
+        pairs = zip(self.then, self.remaining, strict=True)
+        found = (self.estate.replacement(part) for part, now in pairs if now is None)
+        return [(each.repair, each.part) for each in found if each and each.part]
+
+    @property
+    def is_of_the_host(self) -> bool:
+        """Whether it outlasts the cards that showed it."""
+        blamed = causes()[known_cause(self.check.cause)].points_to
+        return not self.then or (closing_of(self.check) == "repair" and blamed == "host")
+
+    @cached_property
+    def now(self) -> list[Subject]:
+        """The parts that must pass for it to close, all in one host. None if they have left."""
+        remaining = list(filter(None, self.remaining))
+        if not (remaining or self.replacements or self.is_of_the_host):
+            return []
+        if len(self.then) == 1 and (remaining or self.replacements):
+            return remaining or [self.replacements[0][1]]
+        hosts = [part.host for part in remaining]
+        if hosts and self.origin.name not in hosts:
+            return [part for part in remaining if part.host == hosts[0]]
+        here = (
+            now if now and now.host == self.origin.name else self.origin.in_place_of(part)
+            for part, now in zip(self.then, self.remaining, strict=True)
+        )
+        return list(dict.fromkeys(filter(None, here)))
+
+    @property
+    def home(self) -> Site:
+        return self.estate.sites[self.now[0].host] if self.now else self.origin
+
+    @property
+    def has_left(self) -> bool:
+        return bool(self.then) and not self.now
+
+    @property
+    def is_replaced(self) -> bool:
+        """Whether every part that showed it has gone, and is on record as replaced."""
+        return bool(self.replacements) and not any(self.remaining)
+
+    def repairs(self) -> Iterator[Repair]:
+        """Those that were made on its host or its parts since it was measured."""
+        yield from (repair for repair, _ in self.replacements)
+        came = [part for part in self.now if not any(goes_by(p, _label(part)) for p in self.then)]
+        for repair in (each for each in self.estate.repairs if _follows(each, self.when)):
+            if repair.replaced_by:  # a card that the driver never saw had no serial to go by
+                is_ours = any(goes_by(part, word) for part in came for word in repair.replaced_by)
+            elif repair.serial:
+                parts = (*self.then, *self.now)
+                is_ours = any(goes_by(part, word) for part in parts for word in repair.serial)
+            else:
+                is_ours = in_host_set(self.entry.host, repair.host) and not repair.replaced
+            if is_ours:
+                yield repair
+
+    def later_runs(self) -> list[Entry]:
+        """Those that measured its stage on its parts afterwards, oldest first."""
+        entries = dict.fromkeys((*self.origin.entries, *self.home.entries))
+        return [entry for entry in entries if any(map(self._is_later, self._proofs_in(entry)))]
+
+    def _is_later(self, proof: Proof | None) -> bool:
+        return proof is not None and proof.when.is_after(self.when)
+
+    def _parts_in(self, entry: Entry) -> tuple[list[int | None], list[Subject | None]]:
+        """A part that has left unreplaced may have passed before it did."""
+        parts, named = self.now or self.then, entry.parts.get(self.spec.name, [])
+        gpus = [index_in(entry, part) for part in parts if part.kind == "gpu"]
+        return gpus, [best_match(part, named) for part in parts if part.kind != "gpu"]
+
+    def _proofs_in(self, entry: Entry) -> list[Proof | None]:
+        if entry is self.entry:
+            return []
+        gpus = [-1 if gpu is None else gpu for gpu in self._parts_in(entry)[0]]
+        return entry.proofs_of(self.spec.name, gpus)
+
+    def why_not_passed(self, entry: Entry) -> str | None:
+        """Why a later run is no pass of the same test, in words that follow its name."""
+        check, spec = self.check, self.spec
+        found, others = self._parts_in(entry)
+        gpus, proofs = [gpu for gpu in found if gpu is not None], self._proofs_in(entry)
+        if len(gpus) < len(found) or not all(others) or not all(map(self._is_later, proofs)):
+            return "did not test all of its parts"
+        company = min((proof.company for proof in proofs if proof), key=len)
+        if needs_company(check, spec):
+            then = max((len(proof.company) for proof in self.proofs), default=0)
+            if len(company) < min(then, len(self.home.testable)) or not company >= set(gpus):
+                return f"tested {len(company)} of {then} cards together"
+            proofs = entry.proofs_of(spec.name, company) if spec.is_joint else proofs
+        for proof in proofs:
+            if not (proof and proof.is_whole):
+                return f"did not finish its {spec.name} stage"
+            if short := less_effort(spec, proof.effort, self.effort):
+                return f"has {short}"
+        if check.status in UNMEASURED:
+            return None
+        if not _is_same_test(spec.name, self.entry, entry):
+            return f"ran another {spec.name} test"
+        subjects = [*filter(None, others)] or check.subjects
+        about = (*(gpus if check.gpus else ()), *places(subjects))
+        fewer = len(gpus) < len(self.gpus) and len(self.home.testable) < spec.least_gpus
+        return None if fewer else _why_not_better(check, self.entry, entry, about)
+
+    def closure(self) -> tuple[Repair | None, Entry] | None:
+        """The repair, where one is needed or was made, and the run whose pass closes it."""
+        closing = closing_of(self.check)
+        if closing == "replacement" and not self.is_replaced:
+            return None
+        for entry in (e for e in self.later_runs() if self.why_not_passed(e) is None):
+            passed = min(proof.when for proof in self._proofs_in(entry) if proof)
+            made = (each for each in self.repairs() if each.replaced_by or _precedes(each, passed))
+            if (repair := next(made, None)) or closing != "repair":
+                return repair, entry
+        return None
+
+
+def _label(part: Subject) -> str:
+    return part.uuid or part.serial or ""
+
+
+def _precedes(repair: Repair, moment: Moment) -> bool:
+    return repair.date is None or repair.date <= moment.run.astimezone(UTC).date()
+
+
+def _follows(repair: Repair, moment: Moment) -> bool:
+    """Within one day the order is unknown, but what was on record already came before."""
+    day, recorded = repair.date, repair.recorded
+    if day and day < moment.run.astimezone(UTC).date():
+        return False
+    was_planned = day and recorded and recorded < datetime.combine(day, time(), UTC)
+    return bool(was_planned or not recorded or (recorded.replace(microsecond=0), recorded) > moment)
+
+
+def _is_same_test(stage: str, then: Entry, now: Entry) -> bool:
+    """A site's command, and the kernels of the sweep, are part of the test."""
+    old, new = (entry.settings.site_stages.get(stage) for entry in (then, now))
+    if old and new:
+        return old.terms == new.terms
+    is_sweep = "sweep.time" in then.settings.catalogue.spec(stage).metrics
+    return not is_sweep or _kernels(then) <= _kernels(now)
+
+
+def _kernels(entry: Entry) -> set[str]:
+    kernels = entry.settings.sweep_kernels.values()
+    return {kernel.model_dump_json(exclude={"source"}) for kernel in kernels}
+
+
+def result_of(entry: Entry, id: str | None, about: tuple[object, ...]) -> Result | None:
+    """One check may speak for several cards, and a host may have lost or gained some."""
+    results = entry.results.get(id or "", {})
+    if about in results:
+        return results[about]
+    ours = set(about)
+    near = (
+        r for key, r in results.items() if ours and (ours < set(key) or set() < set(key) < ours)
+    )
+    if len(about) > 2:  # all the cards, perhaps numbered otherwise
+        near = (r for key, r in results.items() if len(key) > 1)
+    return min(near, key=lambda result: SEVERITY.index(result[0]), default=None)
+
+
+def _is_better(status: Status, than: Status) -> bool:
+    return status == "pass" or (status, than) == ("warn", "fail")
+
+
+def _why_not_better(check: Check, then: Entry, now: Entry, about: tuple[object, ...]) -> str | None:
+    """A figure is held against the limit that it missed, whatever limits the later run had."""
+    same, limit = result_of(now, check.id, about), check.limit
+    figure, before = result_of(now, check.metric, about), result_of(then, check.metric, check.about)
+    if limit and check.kind == "figure" and before and before[1] == check.value:
+        if figure is None or figure[1] is None or figure[0] in UNMEASURED:
+            return f"has no figure for {check.metric}"
+        by_our_rules = same and check.source in _SHIPPED and same[2] in _SHIPPED
+        status = same[0] if same and by_our_rules else limit.status_of(figure[1])
+        better = _is_better(status, check.status)
+        return None if better else f"measured {show(figure[1], check.unit or '')}"
+    if same is None:  # some checks are made only when there is something to tell
+        is_event = check.kind in ("other", "stage") and not (limit or check.ordered)
+        return None if is_event and check.source != "siblings" else f"has no check {check.id}"
+    if same[3] != check.ordered:
+        return "was judged against another order"
+    if _is_better(same[0], check.status):
+        return None
+    return f"skipped {check.id}" if same[0] == "skip" else "shows it too"

@@ -1,0 +1,172 @@
+"""Where each part is now, and which of them have to be proved."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from gpuaccept.judge.ledger.entries import Entry
+from gpuaccept.model.inventory import Card
+from gpuaccept.model.parts import Subject, goes_by, identifiers, is_same_part
+from gpuaccept.model.repairs import Repair
+from gpuaccept.model.settings import Settings
+
+
+def best_match(part: Subject, among: Iterable[Subject]) -> Subject | None:
+    """The same part. Of several that share a serial, the one with its UUID or in its place."""
+
+    def is_in_place(other: Subject) -> bool:
+        return (other.host, other.name) == (part.host, part.name)
+
+    def likeness(other: Subject) -> tuple[bool, ...]:
+        return (
+            bool(part.uuid) and other.uuid == part.uuid,
+            is_in_place(other),
+            other.host == part.host,
+        )
+
+    same = (e for e in among if e.kind == part.kind and is_same_part(part, e, is_in_place(e)))
+    return max(same, key=likeness, default=None)
+
+
+def index_in(entry: Entry, card: Subject) -> int | None:
+    found = best_match(card, entry.cards.values())
+    return next((index for index, each in entry.cards.items() if each is found), None)
+
+
+def _driver(entry: Entry) -> str | None:
+    return entry.machine.inventory.driver_version if entry.machine.inventory else None
+
+
+@dataclass(eq=False)
+class Site:
+    """A host and its runs, oldest first. Its cards go by their indices in its latest survey."""
+
+    name: str
+    entries: list[Entry]
+    is_whole: bool  # the order asks for all its cards, whichever the runs chose
+    _held: dict[Entry, dict[int, int]] = field(default_factory=dict)
+
+    @property
+    def latest(self) -> Entry:
+        return self.entries[-1]
+
+    @cached_property
+    def seen(self) -> Entry:
+        """The latest run that could see the cards."""
+        return next((e for e in self.entries[::-1] if e.machine.is_surveyed), self.latest)
+
+    @property
+    def cards(self) -> dict[int, Subject]:
+        return self.seen.cards
+
+    @cached_property
+    def surveyed_cards(self) -> dict[int, Card]:
+        cards = self.seen.machine.all_cards
+        return {card.index: card for card in cards if card.index in self.cards}
+
+    @cached_property
+    def scope(self) -> frozenset[int]:
+        """A card or a place that any run set out to test stays to be proved."""
+        order = self.latest.outline.criteria.order
+        if self.is_whole and order and self.latest.machine.order_lines:
+            cards = self.surveyed_cards
+            return frozenset(i for i in cards if not order.order.leaves_out(cards[i]))
+        asked = [entry.cards[index] for entry in self.entries for index in entry.scope]
+        places = {card.name for card in asked}
+        return frozenset(
+            index
+            for index, card in self.cards.items()
+            if card.name in places or best_match(card, asked)
+            if not (order and order.order.leaves_out(self.surveyed_cards[index]))
+        )
+
+    @cached_property
+    def testable(self) -> frozenset[int]:
+        """Those in scope, less any that the latest survey has found unfit, and says so."""
+        if not self.seen.machine.is_surveyed:
+            return frozenset()
+        cards = self.surveyed_cards
+        return frozenset(i for i in self.scope if cards[i].state in ("ready", "left_out"))
+
+    def held_by(self, entry: Entry) -> dict[int, int]:
+        """The cards that a run still speaks for, from their indices now to those in it.
+
+        They are those that are where they were, under the same driver.
+        """
+        if entry is self.seen:
+            return {index: index for index in self.cards}
+        if entry not in self._held:
+            then = {(c.name, *identifiers(c)): index for index, c in entry.cards.items()}
+            now = {(c.name, *identifiers(c)): index for index, c in self.cards.items()}
+            same = then.keys() & now.keys() if _driver(entry) == _driver(self.seen) else ()
+            self._held[entry] = {now[key]: then[key] for key in same}
+        return self._held[entry]
+
+    @cached_property
+    def parts(self) -> list[Subject]:
+        """Its cards, and the other parts that each stage named when it last ran to its end."""
+        named: dict[str, list[Subject]] = {}
+        for entry in self.entries:
+            for stage in {*entry.parts, *named}:
+                proof, found = entry.proofs.get((stage, None)), entry.parts.get(stage, [])
+                kept = [] if proof and proof.is_whole else named.get(stage, [])
+                named[stage] = found + [part for part in kept if not best_match(part, found)]
+        return [*self.cards.values(), *(part for parts in named.values() for part in parts)]
+
+    def in_place_of(self, part: Subject) -> Subject | None:
+        return next((each for each in self.parts if each.place == part.place), None)
+
+
+class Replacement(NamedTuple):
+    repair: Repair
+    part: Subject | None  # the one that serves for it now, if any run has seen that
+
+
+@dataclass(eq=False)
+class Estate:
+    """All that the ledger is given: the runs, the plan that they must meet, and the repairs."""
+
+    entries: Sequence[Entry]  # oldest first for each host
+    plan: Settings
+    repairs: Sequence[Repair] = ()
+    is_fleet: bool = False
+
+    @cached_property
+    def sites(self) -> dict[str, Site]:
+        by_host = defaultdict(list)
+        for entry in self.entries:
+            by_host[entry.host].append(entry)
+        is_whole = self.is_fleet and not self.plan.gpus
+        return {host: Site(host, by_host[host], is_whole) for host in sorted(by_host)}
+
+    @cached_property
+    def _by_identifier(self) -> dict[str, list[Subject]]:
+        found = defaultdict(list)
+        for part in (part for site in self.sites.values() for part in site.parts):
+            for key in filter(None, identifiers(part)):
+                found[key].append(part)
+        return found
+
+    def _candidates(self, part: Subject) -> list[Subject]:
+        return [each for key in identifiers(part) for each in self._by_identifier.get(key, ())]
+
+    def find(self, part: Subject) -> Subject | None:
+        """The part as it is now, in whichever host. One that nothing names is where it was."""
+        here = self.sites[part.host].parts if part.host in self.sites else []
+        return best_match(part, self._candidates(part)) or best_match(part, here)
+
+    def named(self, word: str) -> Subject | None:
+        found = self._candidates(Subject(kind="", serial=word, uuid=word))
+        return next((part for part in found if goes_by(part, word)), None)
+
+    def replacement(self, part: Subject) -> Replacement | None:
+        """The record that a part was replaced, and where any further replacements have led."""
+        pairs = [(old, new, repair) for repair in self.repairs for old, new in repair.pairs]
+        first, found = None, None
+        while not found and (pair := next((p for p in pairs if goes_by(part, p[0])), None)):
+            pairs.remove(pair)
+            first, found = first or pair[2], self.named(pair[1])
+            part = Subject(kind=part.kind, serial=pair[1], uuid=pair[1])
+        return Replacement(first, found) if first else None
