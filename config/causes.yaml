@@ -70,28 +70,61 @@ delivery_unseen:
   remedy: Test the hosts that are missing, so that their cards are counted.
 
 # Cards that are gone
+#
+# A `remedy` is one text, or a list of steps in order. A step is a text, a list of steps, or:
+#
+#   do          its text
+#   when        situations that must all be known to hold: docs/checks.md lists them
+#   unless      situations of which none may be known to hold
+#   unless_ran  stages that make it needless if the run had them all
 
 power_lead:
   title: A power lead is missing
   points_to: host
   status: fail
-  remedy: Power off, and seat every power lead at the card and at the supply.
+  remedy:
+    - unless: out_of_reach
+      do: Power off, and seat every power lead at the card and at the supply.
+    - when: module
+      unless: guest
+      do: Power off, and check the supplies and their leads to the baseboard.
+    - &by_others
+      - when: module
+        unless: guest
+        do: If it persists, have the supplier service the module, and quote its serial and module id.
+      - when: integrated
+        unless: guest
+        do: If it persists, have the supplier service the machine.
+      - &by_the_host
+        when: guest
+        do: A virtual machine cannot reach the hardware. If it persists, give this report to whoever runs its host.
   explains: [gpu_lost, no_evidence, nothing_tested, order_unverified, cuda_error, xid, not_measured, peer_lost]
 gpu_lost:
   title: The GPU fell off the bus
   points_to: card
   status: fail
   returns: if_it_persists
-  remedy: Power-cycle the machine, and check the card's power leads, riser and cooling. Return it if this happens again.
+  remedy:
+    - unless: guest
+      do: Power-cycle the machine, and check its power and cooling.
+    - when: guest
+      do: Stop and start the virtual machine, and test again.
+    - unless: out_of_reach
+      do: Check the card's power leads and riser. Return it if this happens again.
+    - *by_others
   explains: [no_evidence, nothing_tested, order_unverified, cuda_error, nccl_error, crashed, timeout, xid, earlier_xid, pcie_replays, nvlink_errors, firmware_fault, needs_reset, ring_corrupt, not_measured, peer_lost]
 missing_gpu:
   title: A GPU is on the PCI bus, but unknown to the driver
   points_to: card
   status: fail
   returns: if_it_persists
-  remedy: >-
-    Look for RmInitAdapter or BAR errors in the kernel log, and enable Above 4G Decoding in the BIOS.
-    Power-cycle, reseat, then swap slots. Return the card if the fault follows it.
+  remedy:
+    - Look for RmInitAdapter or BAR errors in the kernel log.
+    - unless: guest
+      do: For BAR errors, enable Above 4G Decoding in the BIOS. Power-cycle the machine.
+    - unless: out_of_reach
+      do: Reseat the card, then swap slots. Return it if the fault follows it.
+    - *by_others
   explains: [no_gpu, no_evidence, nothing_tested, order_count, order_unverified, serial_not_found]
 
 # Software that stops every test
@@ -178,7 +211,11 @@ memory_errors:
   title: Memory loses data
   points_to: card
   returns: "yes"
-  remedy: If the card is overclocked, test again at stock clocks. Otherwise return it.
+  remedy:
+    - unless: stock_clocks
+      do: If the card is overclocked, test again at stock clocks. Otherwise return it.
+    - when: stock_clocks
+      do: Take the card out of service and return it.
   explains: [wrong_results, cards_disagree, host_copy_corrupt, staged_corrupt, ring_corrupt, allreduce_corrupt, not_measured]
 bad_sm:
   title: An SM computes wrongly
@@ -204,35 +241,66 @@ host_copy_corrupt:
   title: Copies between host and GPU lose data
   points_to: host
   returns: if_it_persists
-  remedy: Reseat the card, check the riser and test the host's RAM. Return the card if the fault follows it to another slot.
+  remedy:
+    - unless: guest
+      do: Test the host's RAM.
+    - unless: out_of_reach
+      do: Reseat the card and check the riser. Return the card if the fault follows it to another slot.
+    - when: guest
+      do: Do not trust results from this GPU, and test again.
+    - *by_others
   explains: [staged_corrupt, ring_corrupt, allreduce_corrupt, not_measured]
 p2p_corrupt:
   title: Peer access loses data
   points_to: host
   returns: if_it_persists
-  remedy: >-
-    On bare metal, boot with iommu=pt or the IOMMU off, and disable ACS in the BIOS. Until this test
-    passes, set NCCL_P2P_DISABLE=1. Over NVLink, raise it with the supplier.
+  remedy:
+    - &peer_settings
+      - unless: [nvlink, guest, iommu_direct]
+        do: For copies over PCIe, boot with iommu=pt or the IOMMU off.
+      - unless: [nvlink, guest, acs_off]
+        do: For copies through a PCIe switch, disable ACS in the BIOS.
+    - unless: nccl_p2p_off
+      do: Until this test passes, set NCCL_P2P_DISABLE=1.
+    - unless: guest
+      do: Raise it with the supplier if it persists.
+    - *by_the_host
   explains: [ring_corrupt, allreduce_corrupt, nccl_error, acs, not_measured]
 staged_corrupt:
   title: Copies between GPUs lose data, even without peer access
   points_to: host
   returns: if_it_persists
-  remedy: Run the stages bandwidth and memory on both GPUs, to find the card or link at fault, and test the host's RAM.
+  remedy:
+    - unless_ran: [bandwidth, memory]
+      do: Run the stages bandwidth and memory on both GPUs, to find the card or link at fault.
+    - unless: guest
+      do: Test the host's RAM. Raise it with the supplier if it persists.
+    - *by_the_host
   explains: [ring_corrupt, allreduce_corrupt, not_measured]
 ring_corrupt:
   title: Copies between GPUs lose data under load
   points_to: host
   returns: if_it_persists
-  remedy: >-
-    Run the stages p2p and memory too. If they pass, the path fails only when hot or loaded: reseat the
-    cards and any bridges, and raise it with the supplier.
+  remedy:
+    - unless_ran: [p2p, memory]
+      do: Run the stages p2p and memory too.
+    - A path that passes the stage p2p fails only when hot or loaded.
+    - unless: out_of_reach
+      do: Reseat the cards and any bridges, and raise it with the supplier if it persists.
+    - *by_others
   explains: [allreduce_corrupt, not_measured]
 allreduce_corrupt:
   title: All-reduce gives wrong sums
   points_to: host
   returns: if_it_persists
-  remedy: Test again with NCCL_P2P_DISABLE=1. If that passes, look at the IOMMU and ACS; if not, raise it with the supplier.
+  remedy:
+    - unless: nccl_p2p_off
+      do: >-
+        Test again with NCCL_P2P_DISABLE=1: if that passes, peer access is at fault.
+    - *peer_settings
+    - unless: guest
+      do: Raise it with the supplier if it persists.
+    - *by_the_host
   explains: [not_measured]
 firmware_fault:
   title: The GPU's firmware halted or timed out
@@ -252,13 +320,25 @@ died:
   title: The machine died under load
   points_to: host
   returns: if_it_persists
-  remedy: Read the BMC's event log. Check the supply's rating, and spread the power leads over its rails. Then run the burn again.
+  remedy:
+    - unless: guest
+      do: Read the BMC's event log, and check the supply's rating.
+    - unless: out_of_reach
+      do: Spread the power leads over its rails.
+    - Run the burn again.
+    - *by_the_host
   explains: [no_evidence]
 power_brake:
   title: The host is applying the power brake
   points_to: host
   returns: if_it_persists
-  remedy: The cause is outside the GPU. Check the supplies, the power leads, the BMC's power policy, and that the server supports this card.
+  remedy:
+    - The cause is outside the GPU.
+    - unless: guest
+      do: Check the supplies, the power leads and the BMC's power policy.
+    - unless: out_of_reach
+      do: Check that the server supports this card.
+    - *by_the_host
   explains: &slowed [hw_slowdown, slow_compute, slow_memory, slow_sm, p2p_slow, slow_allreduce, odd_power, running_hot, locked_clocks]
 too_hot:
   title: The GPU neared its shutdown temperature, and the burn was stopped
@@ -266,37 +346,78 @@ too_hot:
   status: fail
   returns: if_it_persists
   on_all: cooling
-  remedy: Do not load it again before its fan, heatsink and airflow have been checked. Return it if they are in order.
+  remedy:
+    - Do not load it again before its cooling has been checked.
+    - unless: out_of_reach
+      do: Check its heatsink, its fan if it has one, and the airflow. Return it if they are in order.
+    - when: module
+      unless: guest
+      do: Check the chassis's airflow or coolant.
+    - *by_others
   explains: [hot_memory, overheating, hw_slowdown, slow_compute, slow_memory, slow_sm, p2p_slow, slow_allreduce, odd_power, running_hot, locked_clocks]
 hot_memory:
   title: The GPU's memory overheats
   points_to: card
   returns: if_it_persists
   on_all: cooling
-  remedy: Check the airflow at its slot. If the GPU itself stays cool, the memory's thermal pads or cold plate are at fault; return the card.
+  remedy:
+    - unless: out_of_reach
+      do: Check the airflow at its slot.
+    - when: module
+      unless: guest
+      do: Check the chassis's airflow or coolant.
+    - If the GPU itself stays cool, the memory's thermal pads or cold plate are at fault.
+    - unless: out_of_reach
+      do: In that case, return the card.
+    - *by_others
   explains: [overheating, hw_slowdown, slow_compute, slow_memory, slow_sm, p2p_slow, slow_allreduce, odd_power, running_hot, locked_clocks]
 overheating:
   title: The GPU overheats
   points_to: card
   returns: if_it_persists
   on_all: cooling
-  remedy: Check its fan, heatsink and the airflow at its slot. Return it if it also overheats in another position.
+  remedy:
+    - unless: out_of_reach
+      do: >-
+        Check its heatsink, its fan if it has one, and the airflow at its slot. Return it if it also
+        overheats in another position.
+    - when: module
+      unless: guest
+      do: Check the chassis's airflow or coolant.
+    - when: integrated
+      unless: guest
+      do: Keep the machine's vents clear.
+    - *by_others
   explains: *slowed
 cooling:
   title: Every GPU overheats
   points_to: host
   returns: if_it_persists
-  remedy: Check the inlet temperature, the fan profile, blanking panels and air baffles. If they are in order, the chassis cannot cool these cards.
+  remedy:
+    - unless: guest
+      do: >-
+        Check the inlet temperature, the fan profile, blanking panels and air baffles. If they are in order,
+        the chassis cannot cool these cards.
+    - *by_the_host
 hw_slowdown:
   title: The hardware is slowing its clocks
   points_to: host
   returns: if_it_persists
-  remedy: The card gives no reason; it is heat or power. Check the power leads, the supplies and the airflow.
+  remedy:
+    - The card gives no reason; it is heat or power.
+    - unless: guest
+      do: Check the power leads, the supplies and the airflow.
+    - *by_the_host
   explains: [slow_compute, slow_memory, slow_sm, p2p_slow, slow_allreduce, locked_clocks]
 power_limit:
   title: The power limit is below the default
   points_to: software
-  remedy: Restore it with `nvidia-smi -pl` or in the BMC. If it is the site's policy, state it as `power_limit` in the order.
+  remedy:
+    - unless: guest
+      do: Restore it with `nvidia-smi -pl` or in the BMC.
+    - when: guest
+      do: Restore it with `nvidia-smi -pl`, or ask whoever runs the host.
+    - If it is the site's policy, state it as `power_limit` in the order.
   explains: [slow_compute, odd_power, mixed_settings]
 locked_clocks:
   title: Clocks are held low
@@ -310,32 +431,59 @@ pcie_link:
   title: The PCIe link trained below what card and slot allow
   points_to: host
   returns: if_it_persists
-  remedy: Reseat the card, and check the riser and the slot's BIOS settings. Return the card if the fault follows it to another slot.
+  remedy:
+    - unless: out_of_reach
+      do: >-
+        Reseat the card, and check the riser and the slot's BIOS settings. Return the card if the fault
+        follows it to another slot.
+    - &retrain
+      when: out_of_reach
+      unless: guest
+      do: Power-cycle the machine, so that the link trains anew, and test again.
+    - *by_others
   explains: [link_drop, slow_host_copy, p2p_slow, slow_allreduce, pcie_replays, order_pcie]
 link_drop:
   title: The PCIe link retrained lower under load
   points_to: host
   returns: if_it_persists
-  remedy: Reseat the card and replace its riser, which may fail only when warm. Return the card if the fault follows it to another slot.
+  remedy:
+    - unless: out_of_reach
+      do: >-
+        Reseat the card and replace its riser, which may fail only when warm. Return the card if the fault
+        follows it to another slot.
+    - *retrain
+    - *by_others
   explains: [pcie_replays]
 pcie_replays:
   title: The PCIe link is noisy
   points_to: host
   returns: if_it_persists
-  remedy: Reseat the card and replace its riser. If the errors stop one generation lower, the signal path is at fault.
+  remedy:
+    - unless: out_of_reach
+      do: Reseat the card and replace its riser. If the errors stop one generation lower, the signal path is at fault.
+    - *retrain
+    - *by_others
   explains: [slow_host_copy, p2p_slow, slow_allreduce]
 nvlinks_down:
   title: NVLinks are down
   points_to: card
   returns: if_it_persists
-  remedy: Reset the GPU or reboot, and reseat any bridges. On an SXM board, links that stay down need the supplier's service.
+  remedy:
+    - Reset the GPU or reboot, and test again.
+    - unless: out_of_reach
+      do: Reseat any bridges. Links that stay down need the supplier's service.
+    - *by_others
   explains: [p2p_slow, slow_allreduce, no_peer_access, nvlink_errors, order_nvlinks]
 nvlink_errors:
   title: NVLink errors during the run
   points_to: card
   status: fail
   returns: if_it_persists
-  remedy: Reset the GPU, reseat any bridges and test again. Raise it with the supplier if the errors return.
+  remedy:
+    - Reset the GPU, and test again.
+    - unless: out_of_reach
+      do: Reseat any bridges. Raise it with the supplier if the errors return.
+    - *by_others
   explains: [p2p_slow, slow_allreduce, nccl_error, cuda_error, no_evidence]
 no_peer_access:
   title: GPUs that NVLink joins have no peer access
@@ -359,9 +507,14 @@ order_model: &mismatch
 order_count:
   <<: *mismatch
   title: The number of cards is not what was ordered
-  remedy: >-
-    Power-cycle, and check that every card is seated and powered; then ask the supplier. A card that is
-    not part of the order goes under its `leave_out`.
+  remedy:
+    - unless: guest
+      do: Power-cycle the machine.
+    - unless: out_of_reach
+      do: Check that every card is seated and powered.
+    - when: guest
+      do: Check which cards the virtual machine is given.
+    - Then ask the supplier. A card that is not part of the order goes under its `leave_out`.
   explains: [serial_not_found, nothing_tested]
 order_pcie:
   <<: *mismatch
@@ -397,7 +550,11 @@ serial_not_found:
 serial_unknown:
   title: The card reports no serial number
   points_to: order
-  remedy: Compare the label on the card with the delivery note.
+  remedy:
+    - unless: out_of_reach
+      do: Compare the label on the card with the delivery note.
+    - when: out_of_reach
+      do: Have the supplier confirm its serial number in writing.
 
 # Stages that did not finish
 
@@ -409,14 +566,18 @@ busy:
 peer_lost:
   title: Another GPU fell off the bus
   points_to: host
-  remedy: Mend or remove the GPU that was lost, and test again.
+  remedy: Deal with the GPU that was lost, and test again.
   explains: [no_evidence]
 timeout:
   title: A stage hung, and was stopped at its deadline
   points_to: software
-  remedy: >-
-    Read the stage's log, and look for Xids in the kernel log. A GPU that hangs again after a reboot
-    is suspect; a hang between GPUs points to ACS or the IOMMU. On a slow machine, raise `timeout`.
+  remedy:
+    - Read the stage's log, and look for Xids in the kernel log. A GPU that hangs again after a reboot is suspect.
+    - unless: [one_gpu, nvlink, guest, acs_off]
+      do: A hang between GPUs may come from ACS.
+    - unless: [one_gpu, nvlink, guest, iommu_direct]
+      do: An IOMMU that translates can hang copies between GPUs.
+    - On a slow machine, raise `timeout`.
   explains: [no_evidence, order_unverified]
 stood_still:
   title: The load stood still for a while
@@ -442,7 +603,10 @@ cuda_error:
 nccl_error:
   title: NCCL reported an error
   points_to: software
-  remedy: Read NCCL's warnings in the stage's log. A container needs a larger /dev/shm (`--shm-size 1g`).
+  remedy:
+    - Read NCCL's warnings in the stage's log.
+    - unless: no_container
+      do: A container needs a larger /dev/shm (`--shm-size 1g`).
 out_of_memory:
   title: There was not enough free memory
   points_to: software
@@ -472,9 +636,13 @@ slow_host:
   title: Every GPU of the host is slower than the fleet's
   points_to: host
   returns: if_it_persists
-  remedy: >-
-    Compare its clocks, power and temperatures under load with another host's. Check its BMC's power policy,
-    its firmware and its cooling, and test again. Raise it with the supplier if it stays slow.
+  remedy:
+    - Compare its clocks, power and temperatures under load with another host's.
+    - unless: guest
+      do: >-
+        Check its BMC's power policy, its firmware and its cooling, and test again. Raise it with the
+        supplier if it stays slow.
+    - *by_the_host
 slow_memory:
   title: GPU memory is slow
   points_to: card
@@ -496,25 +664,48 @@ slow_host_copy:
   title: Copies between host and GPU are slow
   points_to: host
   returns: if_it_persists
-  remedy: >-
-    Test with the CPUs and memory of the GPU's NUMA node allowed, on an idle host. Check that every memory
-    channel is filled, the IOMMU mode, and any switch or riser above the slot.
+  remedy:
+    - Test with the CPUs and memory of the GPU's NUMA node allowed, on an idle host.
+    - unless: guest
+      do: Check that every memory channel is filled.
+    - unless: [guest, iommu_direct, integrated]
+      do: Boot with iommu=pt.
+    - unless: out_of_reach
+      do: Check any switch or riser above the slot.
+    - *by_others
   explains: [p2p_slow, slow_allreduce]
 p2p_slow:
   title: Copies between GPUs are slow
   points_to: host
   returns: if_it_persists
-  remedy: Over NVLink, reset the GPUs and reseat any bridges. Over PCIe, disable ACS and set iommu=pt. Raise it with the supplier if it stays slow.
+  remedy:
+    - unless: pcie
+      do: For copies over NVLink, reset the GPUs.
+    - unless: [pcie, out_of_reach]
+      do: Reseat any bridges.
+    - *peer_settings
+    - unless: guest
+      do: Test again, and raise it with the supplier if it stays slow.
+    - *by_the_host
   explains: [slow_allreduce]
 slow_allreduce:
   title: All-reduce is slow
   points_to: host
   returns: if_it_persists
-  remedy: Unset any NCCL_ variables, and test again with NCCL_DEBUG=INFO to see which paths NCCL takes.
+  remedy:
+    - unless: nccl_defaults
+      do: Unset any NCCL_ variables.
+    - unless: nccl_debug
+      do: Test again with NCCL_DEBUG=INFO.
+    - NCCL's messages in the stage's log show which paths it takes.
 slow_launch:
   title: Kernels are slow to launch
   points_to: host
-  remedy: Test on an idle host, with the CPU governor set to performance.
+  remedy:
+    - unless: guest
+      do: Test on an idle host, with the CPU governor set to performance.
+    - when: guest
+      do: Test again while the virtual machine and its host are idle.
 odd_power:
   title: Power under load is outside its limits
   points_to: card
@@ -522,11 +713,25 @@ odd_power:
 running_hot:
   title: The GPU runs hot
   points_to: host
-  remedy: Check the airflow and the inlet temperature, then run the level burn-in, which heat-soaks the chassis.
+  remedy:
+    - unless: guest
+      do: Check the airflow and the inlet temperature.
+    - unless: [burn_in, heat_soaked]
+      do: Run the level burn-in, which heat-soaks the chassis.
+    - *by_the_host
 slow_slot:
   title: The slot is slower than the card
   points_to: host
-  remedy: Move the card to a faster slot if host copies matter. If this is what was bought, state it as `pcie` in the order.
+  remedy:
+    - unless: out_of_reach
+      do: Move the card to a faster slot if host copies matter.
+    - when: module
+      unless: guest
+      do: >-
+        The server's design sets this link: ask the supplier if host copies matter.
+    - when: guest
+      do: Ask whoever runs the host for a faster link if host copies matter.
+    - If this is what was bought, state it as `pcie` in the order.
 remap_pending:
   title: A memory repair is waiting for a reset
   points_to: card
@@ -536,12 +741,21 @@ ecc_corrected:
   title: Many corrected memory errors during the run
   points_to: card
   returns: if_it_persists
-  remedy: Reset the GPU, so that it can repair the weak rows, and run the level burn-in.
+  remedy:
+    - Reset the GPU, so that it can repair the weak rows.
+    - &thoroughly
+      - unless: burn_in
+        do: Then run the level burn-in.
+      - when: burn_in
+        do: Then test again.
 worn_memory:
   title: The card has a history of memory errors
   points_to: card
   returns: if_it_persists
-  remedy: Reset the GPU and run the level burn-in. If the card was sold as new, ask the supplier about its history.
+  remedy:
+    - Reset the GPU.
+    - *thoroughly
+    - If the card was sold as new, ask the supplier about its history.
 needs_reset:
   title: The driver asks for a reset
   points_to: software
@@ -554,7 +768,9 @@ earlier_xid:
   title: The GPU had a serious error before this run
   points_to: card
   returns: if_it_persists
-  remedy: Read the kernel log, reboot, and run the level burn-in.
+  remedy:
+    - Read the kernel log, and reboot.
+    - *thoroughly
 odd_property:
   title: The card differs from its model in one property
   points_to: card
@@ -575,7 +791,11 @@ clock_offset:
 mixed_vbios:
   title: Identical cards have different VBIOS versions
   points_to: software
-  remedy: Ask the server's vendor for its firmware bundle, and bring all cards to one version.
+  remedy:
+    - unless: guest
+      do: Ask the server's vendor for its firmware bundle, and bring all cards to one version.
+    - when: guest
+      do: Ask whoever runs the host to bring all cards to one version.
 mixed_driver:
   title: The host's driver differs from the fleet's
   points_to: software
@@ -583,11 +803,20 @@ mixed_driver:
 mixed_hosts:
   title: Identical hosts are set up differently
   points_to: software
-  remedy: Bring them to one firmware bundle, one BIOS profile and one system image.
+  remedy:
+    - unless: guest
+      do: Bring them to one firmware bundle, one BIOS profile and one system image.
+    - when: guest
+      do: Bring them to one kind of virtual machine and one system image.
 mixed_settings:
   title: Identical cards are set up differently
   points_to: software
-  remedy: Set them alike with nvidia-smi. For BAR1, enable Above 4G Decoding and Resizable BAR in the BIOS.
+  remedy:
+    - Set them alike with nvidia-smi.
+    - unless: guest
+      do: For BAR1, enable Above 4G Decoding and Resizable BAR in the BIOS.
+    - when: guest
+      do: The size of BAR1 is set by whoever runs the host.
 memory_not_covered:
   title: Part of the memory could not be tested
   points_to: software
@@ -601,12 +830,19 @@ part_corrupt:
   title: A part returned wrong data
   points_to: host
   returns: "yes"
-  remedy: Replace the part, and test again.
+  remedy:
+    - unless: guest
+      do: Replace the part, and test again.
+    - *by_the_host
 part_limit_missed:
   title: A part's figure is outside its limit
   points_to: host
   returns: if_it_persists
-  remedy: Check that the limit suits this part, and test again on an idle host. Reseat or replace the part if it stays.
+  remedy:
+    - Check that the limit suits this part, and test again on an idle host.
+    - unless: guest
+      do: Reseat or replace the part if it stays.
+    - *by_the_host
 host_limit_missed:
   title: A figure of the host is outside its limit
   points_to: host
@@ -649,7 +885,10 @@ parts_changed:
 cards_changed:
   title: The cards are not those of the previous run
   points_to: host
-  remedy: Check the serial numbers against your records. Judge a new card on its own, at the level burn-in.
+  remedy:
+    - Check the serial numbers against your records.
+    - unless: burn_in
+      do: Judge a new card on its own, at the level burn-in.
 libraries_changed:
   title: The CUDA libraries differ from the previous run's
   points_to: software

@@ -5,9 +5,11 @@ import shlex
 import pytest
 
 from gpuaccept.judge import judge
+from gpuaccept.judge.findings import group_by_cause
 from gpuaccept.model.inventory import Problem
 from gpuaccept.model.settings import make_settings
 from gpuaccept.model.user_config import gather
+from gpuaccept.model.verdict import Check
 from judge.runs import (
     artifact,
     by_gpu,
@@ -221,3 +223,42 @@ def test_two_hangs_are_both_told():
             problem=Problem(code="timeout", message="killed"),
         )
     assert sorted(told(judge(run))) == [("timeout", "error", []), ("timeout", "error", [0])]
+
+
+def holders(verdict, id):
+    """The causes whose findings hold that check."""
+    return [f.cause for f in verdict.findings for at in f.checks if verdict.checks[at].id == id]
+
+
+def test_wrong_sums_are_given_to_both_causes_that_explain_them():
+    faults = {"kind": "bad_sm", "gpu": 5, "sm": 77}, {"kind": "p2p_corrupt", "gpu": 6, "peer": 7}
+    verdict = judge(run_of("hgx-h100", *faults, stages="p2p,compute,allreduce"))
+    assert holders(verdict, "allreduce.data") == ["bad_sm", "p2p_corrupt"]
+    assert all(each.remedy in check(verdict, "allreduce.data").remedy for each in verdict.findings)
+    assert [at for at, outcome in enumerate(by_gpu(verdict)) if outcome != "accept"] == [5, 6, 7]
+
+
+@pytest.mark.parametrize(
+    ("other", "blamed"),
+    [
+        ({"status": "fail"}, [[0], [1]]),
+        ({"status": "warn"}, [[1]]),
+        ({"status": "waived", "waived_status": "fail"}, [[1]]),
+    ],
+)
+def test_a_symptom_goes_only_to_the_worst_of_its_causes(other, blamed):
+    checks = [
+        Check(id="link", host="n", gpus=[0], cause="pcie_link", **other),
+        Check(id="memory", host="n", gpus=[1], cause="slow_memory", status="fail"),
+        Check(id="sum", host="n", gpus=[0, 1], cause="slow_allreduce", status="fail"),
+    ]
+    assert [group.gpus for group in group_by_cause(checks) if 2 in group.positions] == blamed
+    checks[1].status = "warn"  # then a failure explains it, waived or not
+    expected = [[0], [1]] if other["status"] == "warn" else [[0]]
+    assert [group.gpus for group in group_by_cause(checks) if 2 in group.positions] == expected
+
+
+def test_a_finding_of_several_gpus_holds_their_shared_symptom_once():
+    faults = [{"kind": "pcie_link", "gpu": gpu, "width": 4} for gpu in range(3)]
+    (finding,) = judge(run_of("a100-pcie", *faults, stages="p2p,bandwidth")).findings
+    assert finding.gpus == [0, 1, 2] and len(set(finding.checks)) == len(finding.checks)

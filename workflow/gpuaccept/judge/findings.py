@@ -5,6 +5,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from gpuaccept.judge.case import Case
+from gpuaccept.judge.remedies import fitted_remedy
 from gpuaccept.judge.retest import retest_command
 from gpuaccept.judge.rules import causes, known_cause, rules
 from gpuaccept.model.parts import Subject, parts_among, places
@@ -18,7 +19,10 @@ _SEVERAL = 3
 
 @dataclass
 class Group:
-    """Checks with one root cause, by position. `own` show the cause itself, not a symptom."""
+    """Checks with one root cause, by position. `own` show the cause itself, not a symptom.
+
+    A symptom may be in several groups.
+    """
 
     cause: str
     host: str
@@ -29,14 +33,14 @@ class Group:
 
     @property
     def positions(self) -> list[int]:
-        return self.own + self.symptoms
+        return list(dict.fromkeys(self.own + self.symptoms))
 
     def status(self, checks: list[Check]) -> Status:
         return worst(checks[position].status for position in self.positions)
 
 
 def group_by_cause(checks: list[Check], catalogue: Catalogue | None = None) -> list[Group]:
-    """Joins checks by root cause, and settles each one's topic, cause and remedy."""
+    """Joins checks by root cause, and settles each one's topic, cause and general remedy."""
     stages = catalogue or shipped_catalogue()
     rank = {name: number for number, name in enumerate(causes())}
     by_host: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
@@ -56,16 +60,29 @@ def group_by_cause(checks: list[Check], catalogue: Catalogue | None = None) -> l
             unexplained: list[int] = []
             for position in by_cause[cause]:
                 candidates = [r for r in roots if position not in one_way or not r.gpus]
-                root = next(
-                    (r for r in candidates if _explains(r, checks[position], checks, stages)), None
-                )
-                (root.symptoms if root else unexplained).append(position)
+                able = [r for r in candidates if _explains(r, checks[position], checks, stages)]
+                for root in _gravest(able, checks):
+                    root.symptoms.append(position)
+                if not able:
+                    unexplained.append(position)
             found = _by_blame(cause, host, unexplained, checks, stages)
             roots, groups = roots + found, groups + found
     for group in groups:
         for check in (checks[position] for position in group.positions):
             check.remedy = check.remedy or causes()[group.cause].remedy
     return groups
+
+
+def _gravest(roots: list[Group], checks: list[Check]) -> list[Group]:
+    """Those that are worst by their own checks, so that a card which only warns is not rejected
+    for what another's fault explains. A waiver does not pass that blame on to it either."""
+
+    def gravity(check: Check) -> float:
+        excused = check.status == "waived" and check.waived_status == "fail"
+        return SEVERITY.index("warn") - 0.5 if excused else SEVERITY.index(check.status)
+
+    ranks = [min(gravity(checks[own]) for own in root.own) for root in roots]
+    return [root for root, rank in zip(roots, ranks, strict=True) if rank == min(ranks)]
 
 
 def _one_way(checks: list[Check]) -> set[int]:
@@ -133,7 +150,10 @@ def _by_blame(
 
 
 def make_findings(case: Case, groups: list[Group], checks: list[Check]) -> list[Finding]:
-    """The worst first. A card or part has a finding of its own; the host's are told once."""
+    """The worst first. A card or part has a finding of its own; the host's are told once.
+
+    Each check takes the remedies of its findings, which fit the machine.
+    """
     alike: dict[tuple[str, str, Status], list[Group]] = defaultdict(list)
     for group in groups:
         alike[group.host, group.cause, group.status(checks)].append(group)
@@ -147,7 +167,18 @@ def make_findings(case: Case, groups: list[Group], checks: list[Check]) -> list[
         joined = joined and not any(group.subjects for group in same)
         for parts in [same] if joined else [[group] for group in same]:
             findings.append(_finding(case, cause, status, parts, checks))
-    return sorted(findings, key=lambda finding: SEVERITY.index(finding.status))
+    findings.sort(key=lambda finding: SEVERITY.index(finding.status))
+    _pass_remedies_on(findings, checks)
+    return findings
+
+
+def _pass_remedies_on(findings: list[Finding], checks: list[Check]) -> None:
+    remedies: dict[int, list[str]] = defaultdict(list)
+    for finding in findings:
+        for position in finding.checks:
+            remedies[position].append(finding.remedy)
+    for position, texts in remedies.items():
+        checks[position].remedy = " Or: ".join(dict.fromkeys(texts))
 
 
 def _finding(
@@ -156,7 +187,7 @@ def _finding(
     cause, host = causes()[name], parts[0].host
     gpus = sorted({gpu for part in parts for gpu in part.gpus})
     own = [position for part in parts for position in part.own]
-    positions = own + [position for part in parts for position in part.symptoms]
+    positions = list(dict.fromkeys(own + [at for part in parts for at in part.symptoms]))
     certain = any(checks[position].status in ("fail", "warn", "waived") for position in own)
     return Finding(
         cause=name,
@@ -167,7 +198,7 @@ def _finding(
         title=cause.title,
         message=_message(parts, checks),
         points_to=cause.points_to,
-        remedy=cause.remedy,
+        remedy=fitted_remedy(cause, case, host, gpus, [checks[position] for position in own]),
         supports_return=cause.returns if certain or name == "died" else "no",
         retest=retest_command(case, host, gpus, [checks[position] for position in positions]),
         checks=positions,

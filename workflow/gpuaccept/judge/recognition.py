@@ -84,3 +84,12 @@ def _meant_by(written: str) -> set[str]:
 def is_model(written: str, model: GpuModel | None, reported: str | None) -> bool:
     """Whether a name that someone wrote covers a card. 'H100' covers every H100."""
     return model.name in _meant_by(written) if model else same_name(written, reported)
+
+
+def is_module(device: Device) -> bool:
+    """Whether it is mounted on a board, as SXM modules and superchips are, and not in a slot."""
+    if model := identify(device):
+        return model.nvlink_kind == "board" or model.host_link == "c2c" or "sxm" in model.words
+    on_switch = any(link.remote == "switch" for link in device.nvlinks or ())
+    by_name = "sxm" in name_words(device.name or "")
+    return by_name or on_switch or bool(device.c2c or device.fabric_state)

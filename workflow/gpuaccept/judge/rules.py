@@ -1,9 +1,10 @@
 """The shipped rules: config/checks.yaml, causes.yaml and architectures.yaml."""
 
+from collections.abc import Collection
 from functools import cache
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import RootModel, field_validator
+from pydantic import BeforeValidator, Field, RootModel, field_validator
 
 from gpuaccept.model.bundle import CONFIG
 from gpuaccept.model.documents import read_form
@@ -23,6 +24,24 @@ Situation = Literal[
     "unlisted_integrated",
     "shared_memory",
     "power_limited",
+]
+Circumstance = Literal[
+    "module",
+    "integrated",
+    "guest",
+    "out_of_reach",
+    "one_gpu",
+    "nvlink",
+    "pcie",
+    "iommu_direct",
+    "acs_off",
+    "no_container",
+    "stock_clocks",
+    "nccl_defaults",
+    "nccl_p2p_off",
+    "nccl_debug",
+    "burn_in",
+    "heat_soaked",
 ]
 
 
@@ -135,14 +154,43 @@ class Rules(StrictInput):
         return next((kind for kind in self.xids if number in kind.numbers), None) or XidClass()
 
 
+def _flat(value: object) -> list[object]:
+    return [each for item in value for each in _flat(item)] if isinstance(value, list) else [value]
+
+
+def _steps(value: object) -> list[object]:
+    return [{"do": step} if isinstance(step, str) else step for step in _flat(value)]
+
+
+class Step(StrictInput):
+    """One piece of advice, and where it is worth giving."""
+
+    do: str
+    when: Annotated[set[Circumstance], BeforeValidator(_flat)] = set()
+    unless: Annotated[set[Circumstance], BeforeValidator(_flat)] = set()
+    unless_ran: set[str] = set()
+
+    def applies(self, known: Collection[Circumstance], ran: Collection[str]) -> bool:
+        done = self.unless_ran and self.unless_ran.issubset(ran)
+        return self.when.issubset(known) and self.unless.isdisjoint(known) and not done
+
+
 class Cause(StrictInput):
     title: str
     points_to: PointsTo
-    remedy: str
+    steps: Annotated[list[Step], BeforeValidator(_steps)] = Field(alias="remedy")
     returns: SupportsReturn = "no"
     status: Literal["fail", "error"] = "error"
     on_all: str | None = None
     explains: list[str] = []
+
+    @property
+    def remedy(self) -> str:
+        """The advice for a machine of which nothing is known."""
+        return self.advice((), ())
+
+    def advice(self, known: Collection[Circumstance], ran: Collection[str]) -> str:
+        return " ".join(step.do for step in self.steps if step.applies(known, ran))
 
 
 class Architecture(StrictInput):

@@ -4,6 +4,8 @@ from gpuaccept.judge.case import Case, HostCase, surveyed
 from gpuaccept.judge.checks.completeness import card_name
 from gpuaccept.judge.findings import Group
 from gpuaccept.judge.imported.checks import gaps_in_logs
+from gpuaccept.judge.recognition import is_module
+from gpuaccept.judge.remedies import SOAKED_S
 from gpuaccept.model.effort import full_load_seconds, planned_seconds, planned_specs
 from gpuaccept.model.metrics import DATA_TESTS, stage_of
 from gpuaccept.model.settings import Settings
@@ -11,7 +13,6 @@ from gpuaccept.model.units import counted, show_duration
 from gpuaccept.model.verdict import Check, GpuVerdict, HostVerdict, Outcome, Scope, outcome_of
 from gpuaccept.model.wording import listed
 
-_SOAKED_S = 15 * 60
 _BESIDES_GPUS = ("network", "CPUs", "RAM", "disks")  # a stage says which of these it `covers`
 _DESCRIBED = {
     "name",
@@ -41,6 +42,7 @@ def host_verdict(host: HostCase, checks: list[Check], groups: list[Group]) -> Ho
                 index=card.index,
                 verdict=_gpu_outcome(card.index, own, blaming),
                 model=gpu.model.name if gpu and gpu.model else None,
+                module=gpu.device.module_id if gpu and is_module(gpu.device) else None,
                 **known,
             )
         )
@@ -149,7 +151,7 @@ def _not_tested(case: Case, checks: list[Check], burn_s: float | None) -> list[s
     skipped = [c for c in checks if c.kind == "stage" and c.status == "skip"]
     gaps += dict.fromkeys(f"{check.title}: {check.message.rstrip('.')}" for check in skipped)
     gaps += _burn_gaps(case, checks) + _later_tests(case)
-    if burn_s and burn_s < _SOAKED_S:
+    if burn_s and burn_s < SOAKED_S:
         gaps.append(
             f"Cooling over time: a burn of {show_duration(burn_s)} does not heat-soak a chassis"
         )

@@ -6,6 +6,7 @@ from pathlib import Path
 from gpuaccept.judge.checks.setup import SETUP
 from gpuaccept.judge.checks.siblings import SETTINGS
 from gpuaccept.judge.figures import SITUATIONS
+from gpuaccept.judge.remedies import CIRCUMSTANCES
 from gpuaccept.judge.rules import FigureLimits, Margins, Threshold, causes, rules
 from gpuaccept.manual.tables import table
 from gpuaccept.model.metrics import DATA_TESTS, JUDGED_METRICS
@@ -89,6 +90,9 @@ def checks_page() -> str:
         locked=f"{shipped.locked_clock_below:.0%}",
         setup=_code(SETUP),
         settings=_code(SETTINGS),
+        circumstances=table(
+            ("Situation", "Means"), ((f"`{name}`", text) for name, text in CIRCUMSTANCES.items())
+        ),
         causes=table(
             ("Cause", "Finding", "Points to", "Supports a return"),
             (

@@ -1,9 +1,9 @@
 """What a host and its GPUs are. Any reading may be `None`: not every machine answers."""
 
 import re
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import JsonValue
+from pydantic import JsonValue, model_validator
 
 from gpuaccept.model.record import Record
 
@@ -129,6 +129,7 @@ class Device(Record):
     pci_address: str | None = None
     pci_id: str | None = None
     pci_subsystem_id: str | None = None
+    module_id: int | None = None  # its place on a baseboard; cards in slots report one too
     compute_capability: str | None = None
     sm_count: int | None = None
     cuda_cores: int | None = None
@@ -169,3 +170,12 @@ class Device(Record):
     earlier_xids: list[int] | None = None  # from the kernel log, since boot
     readings: dict[str, JsonValue] = {}
     unavailable: dict[str, str] = {}  # reading -> why there is none
+
+    @model_validator(mode="after")
+    def _module_from_readings(self) -> Self:
+        """Earlier releases kept it only there."""
+        nvml = self.readings.get("nvml")
+        number = nvml.get("module_id") if isinstance(nvml, dict) else None
+        if self.module_id is None and type(number) is int:
+            self.module_id = number
+        return self

@@ -72,6 +72,7 @@ def describe(reader: Reader, cuda: dict[str, Any]) -> Device:
     if pci := get("PciInfo"):
         device.pci_id = f"{pci.pciDeviceId >> 16:04x}"
         device.pci_subsystem_id = f"{pci.pciSubSystemId:08x}"
+    device.module_id = get("ModuleId")
     device.cuda_cores = get("NumGpuCores")
     device.bar1_bytes = getattr(get("BAR1MemoryInfo"), "bar1Total", None)
     device.max_sm_clock_mhz = get("MaxClockInfo", nv.NVML_CLOCK_SM, name="MaxSmClock")

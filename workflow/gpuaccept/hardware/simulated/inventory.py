@@ -114,6 +114,7 @@ def describe(spec: MachineSpec, driver: Driver) -> Device:
     features, card, sample = board.card.features, _card(spec, board.index), board.sample()
     device = essentials(spec, board.index).model_copy(deep=True)
     device.uuid, device.serial = card.uuid, card.serial
+    device.module_id = board.index + 1
     if "mixed_vbios" in board.faults and device.vbios:
         device.vbios = f"{device.vbios[:6]}30.00.{board.index + 1:02X}"
     device.inforom_valid = True if device.inforom else None
@@ -180,7 +181,7 @@ def _status(spec: MachineSpec, driver: Driver, device: Device) -> dict[str, Json
         "max_memory_clock_mhz": None if device.integrated else device.memory_clock_mhz,
         "power_limit_range_w": [round(0.3 * limit), limit] if limit else None,
         "virtualisation": "pass-through" if guest else "none",
-        "module_id": driver.board.index + 1,
+        "module_id": device.module_id,
         "minor_number": driver.board.index,
         "gsp_firmware": _driver(spec)[0],
     }
