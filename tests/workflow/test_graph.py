@@ -165,6 +165,24 @@ os.replace = replace
     assert verify(tmp_path / "reports/runs/r").intact
 
 
+def test_a_full_disk_just_before_the_seal_costs_only_the_seal(call, tmp_path, monkeypatch):
+    code = """
+import os
+def replace(source, target, replace=os.replace):
+    if str(target).endswith("/r/SHA256SUMS"):
+        raise OSError(28, "No space left on device")
+    replace(source, target)
+os.replace = replace
+"""
+    (tmp_path / "injected").mkdir()
+    (tmp_path / "injected/sitecustomize.py").write_text(code)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "injected"), prepend=os.pathsep)
+    status, output = call("snakemake", "--config", "simulate=h100", "stages=query", "run=r")
+    assert status == 2 and "resume=" in output
+    assert verify(tmp_path / "reports/runs/r").only_unsealed
+    assert call("snakemake", "--config", "resume=r")[0] == 0
+
+
 def test_a_job_does_not_wait_for_a_worker_that_cannot_be_ended(tmp_path):
     """The worker stands in for one that is stuck in the driver: it lives until its pipe closes."""
     code = """

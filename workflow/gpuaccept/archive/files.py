@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+import stat
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -53,12 +54,21 @@ def write_atomic(path: Path, data: str | bytes) -> None:
         file.write(data.encode(errors="replace") if isinstance(data, str) else data)
 
 
+def _is_plain_file(path: str) -> bool:
+    try:
+        return stat.S_ISREG(os.lstat(path).st_mode)
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+
+
 def copy_files(source: Path, target: Path, names: list[str]) -> None:
     """Byte for byte. A link is not followed: it could lead out of the run."""
-    for name in names:
-        if (source / name).is_file() and not (source / name).is_symlink():
-            (target / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source / name, target / name)
+    old, new = os.fspath(source), os.fspath(target)
+    plain = [name for name in names if _is_plain_file(f"{old}/{name}")]
+    for folder in sorted({name.rpartition("/")[0] for name in plain}):
+        (target / folder).mkdir(parents=True, exist_ok=True)
+    for name in plain:
+        shutil.copyfile(f"{old}/{name}", f"{new}/{name}")
 
 
 def check_room(folder: Path) -> None:

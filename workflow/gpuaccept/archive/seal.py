@@ -1,17 +1,20 @@
 """The seal: SHA256SUMS over every file of a run, and a signature over that list."""
 
-import hashlib
 import logging
 import os
 import re
+from bisect import bisect_left
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from unicodedata import normalize
 
 from gpuaccept.archive import signature
+from gpuaccept.archive.contents import is_untouched, stored_info, write_finished_info
 from gpuaccept.archive.files import MAX_RECORD_BYTES, write_atomic
-from gpuaccept.archive.layout import SIGNATURE, SIGNER, SUMS, VERDICT, host_runs, is_litter
+from gpuaccept.archive.hashing import digest_of, digests_of
+from gpuaccept.archive.hashing import list_files as list_files
+from gpuaccept.archive.layout import INFO, SIGNATURE, SIGNER, SUMS, VERDICT, host_runs, is_litter
 from gpuaccept.model.documents import read_bytes
 from gpuaccept.model.errors import UsageError
 from gpuaccept.model.inventory import Problem
@@ -20,6 +23,7 @@ from gpuaccept.model.units import counted
 
 _LINE = re.compile(r"(\\?)([0-9a-fA-F]{64}) [ *](?:\./)?(.+)")
 _ESCAPES = {"\\": "\\\\", "\n": "\\n", "\r": "\\r"}  # as sha256sum writes such names
+_ESCAPING = str.maketrans(_ESCAPES)
 _UNESCAPES = {escaped: plain for plain, escaped in _ESCAPES.items()}
 _NAMED_IN_SUMMARY = 5
 
@@ -37,6 +41,7 @@ class SealReport:
     signed: bool = False
     key: str | None = None  # the key whose signature fits the list
     signer: str | None = None  # its owner, according to the allowed signers
+    only_unsealed: bool = False  # it has no seal, but its files are as run.json states
 
     @property
     def intact(self) -> bool:
@@ -62,7 +67,7 @@ def is_sealed(folder: Path) -> bool:
 
 def seal_digest(folder: Path) -> str:
     """One hash that stands for the whole run."""
-    return f"sha256:{_digest(folder / SUMS)}"
+    return f"sha256:{digest_of(folder / SUMS)}"
 
 
 def check_signing_key(path: str | Path) -> None:
@@ -72,53 +77,48 @@ def check_signing_key(path: str | Path) -> None:
     signature.try_key(Path(path))
 
 
-def list_files(folder: Path) -> list[str]:
-    """Everything but folders. A link to a folder counts as a file, and is not followed."""
-    names = []
-    for parent, folders, files in os.walk(folder):
-        links = [name for name in folders if Path(parent, name).is_symlink()]
-        names += [Path(parent, name).relative_to(folder).as_posix() for name in files + links]
-    return sorted(names)
-
-
-def _digest(path: Path) -> str | None:
-    """None for what is not a file, such as a pipe or a dead link."""
-    if not path.is_file():
-        return None
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError as error:
-        raise UsageError(f"{path}: cannot read it: {error.strerror}") from None
-
-
-def _sums(folder: Path) -> bytes:
+def _sums(digests: Mapping[str, str | None]) -> bytes:
     lines = []
-    for name in list_files(folder):
-        if name != SIGNATURE and not is_litter(name) and (digest := _digest(folder / name)):
-            written = name.translate(str.maketrans(_ESCAPES))
+    for name, digest in sorted(digests.items()):
+        if digest:
+            written = name.translate(_ESCAPING)
             mark = "" if written == name else "\\"
             lines.append(f"{mark}{digest}  {written}\n")
     return os.fsencode("".join(lines))
 
 
-def seal(folder: Path, sign_key: str | None = None) -> None:
-    """Finish a run. SHA256SUMS appears last. A key that fails now costs only the signature."""
+def seal(folder: Path, sign_key: str | None = None, info: RunInfo | None = None) -> None:
+    """Finish a run. SHA256SUMS appears last. A key that fails now costs only the signature.
+
+    `info` becomes run.json, with digests that outlast a kill before the seal is written.
+    """
     if is_sealed(folder):
         raise UsageError(f"{folder} is sealed already, and a sealed run never changes")
-    if sign_key:
-        try:
-            key = signature.try_key(Path(sign_key))
-            write_atomic(folder / SIGNER, f"{SUMS} was signed with {key}\n")
-            sums = _sums(folder)
-            write_atomic(folder / SIGNATURE, signature.sign(sums, Path(sign_key)))
-            write_atomic(folder / SUMS, sums)
-            return
-        except UsageError as error:
-            logging.getLogger(__name__).warning("The run is sealed, but NOT signed. %s", error)
+    _remove_signature(folder)
+    digests = digests_of(folder, [name for name in list_files(folder) if not is_litter(name)])
+    if info:
+        write_finished_info(folder, info, digests)
+        digests[INFO] = digest_of(folder / INFO)
+    sums = _signed_sums(folder, digests, Path(sign_key)) if sign_key else None
+    write_atomic(folder / SUMS, sums or _sums(digests))
+
+
+def _signed_sums(folder: Path, digests: dict[str, str | None], key: Path) -> bytes | None:
+    """Write the signer's name and the signature, and return the list that was signed."""
+    try:
+        write_atomic(folder / SIGNER, f"{SUMS} was signed with {signature.try_key(key)}\n")
+        sums = _sums(digests | {SIGNER: digest_of(folder / SIGNER)})
+        write_atomic(folder / SIGNATURE, signature.sign(sums, key))
+    except UsageError as error:
+        logging.getLogger(__name__).warning("The run is sealed, but NOT signed. %s", error)
+        _remove_signature(folder)
+        return None
+    return sums
+
+
+def _remove_signature(folder: Path) -> None:
     for name in (SIGNER, SIGNATURE):
         (folder / name).unlink(missing_ok=True)
-    write_atomic(folder / SUMS, _sums(folder))
 
 
 def _listed(folder: Path, prefix: str, report: SealReport) -> dict[str, str]:
@@ -139,12 +139,12 @@ def _listed(folder: Path, prefix: str, report: SealReport) -> dict[str, str]:
 
 
 def _compare(folder: Path, prefix: str, found: Mapping[str, str | None], into: SealReport) -> None:
-    """Hold the files under `prefix` against the seal there."""
+    """Hold `found`, the files under `prefix`, against the seal there."""
     listed = _listed(folder, prefix, into)
     own = {prefix + SUMS, prefix + SIGNATURE}
     if prefix + SIGNER in listed and prefix + SIGNATURE not in found:
         into.missing.append(prefix + SIGNATURE)
-    for name in listed.keys() | {name for name in found if name.startswith(prefix)} - own:
+    for name in listed.keys() | (found.keys() - own):
         if name not in found:
             into.missing.append(name)
         elif name not in listed:
@@ -177,6 +177,22 @@ def _check_signature(folder: Path, signers: str | None, report: SealReport) -> N
             report.faults.append(f"signed with {report.key}, which is not an allowed signer's")
 
 
+def _without_seal(folder: Path) -> SealReport:
+    untouched = is_untouched(folder)
+    if untouched:
+        why = "the run stopped just before it was sealed, or it was removed"
+    elif untouched is not None:
+        why = "it was removed, and the files are not as the run left them"
+    else:
+        why = "it was removed" if _has_finished(folder) else "the run did not finish"
+    return SealReport(faults=[f"there is no {SUMS}: {why}"], only_unsealed=bool(untouched))
+
+
+def _has_finished(folder: Path) -> bool:
+    info = stored_info(folder)
+    return bool(info.get("finished") if info else (folder / VERDICT).exists())
+
+
 def verify(folder: Path, allowed_signers: str | Path | None = None) -> SealReport:
     """Check a run against its seal, and a fleet's hosts against theirs too.
 
@@ -184,15 +200,17 @@ def verify(folder: Path, allowed_signers: str | Path | None = None) -> SealRepor
     """
     signers = signature.read_signers(Path(allowed_signers)) if allowed_signers else None
     if not is_sealed(folder):
-        finished = (folder / VERDICT).exists()
-        why = "it was removed" if finished else "the run did not finish"
-        return SealReport(faults=[f"there is no {SUMS}: {why}"])
+        return _without_seal(folder)
     report = SealReport()
     # macOS may decompose the accents in a name when it copies a folder.
-    found = {normalize("NFC", name): _digest(folder / name) for name in list_files(folder)}
-    nested = [run.relative_to(folder).as_posix() for run in host_runs(folder) if is_sealed(run)]
-    for prefix in ("", *(f"{name}/" for name in nested)):
-        _compare(folder, prefix, found, report)
+    digests = digests_of(folder, list_files(folder))
+    found = {normalize("NFC", name): digest for name, digest in digests.items()}
+    _compare(folder, "", found, report)
+    ordered = sorted(found)
+    for run in filter(is_sealed, host_runs(folder)):
+        place = run.relative_to(folder).as_posix()
+        first, end = (bisect_left(ordered, place + mark) for mark in "/0")  # "0" follows "/"
+        _compare(folder, f"{place}/", {name: found[name] for name in ordered[first:end]}, report)
     for names in (report.changed, report.missing, report.added, report.noted):
         names[:] = sorted(set(names))
     _check_signature(folder, signers, report)
@@ -200,8 +218,10 @@ def verify(folder: Path, allowed_signers: str | Path | None = None) -> SealRepor
 
 
 def seal_problems(folder: Path, info: RunInfo) -> list[Problem]:
-    """The seal is written last, so a run that was killed may have a verdict and no seal."""
-    if (is_sealed(folder) or info.finished) and not (report := verify(folder)).intact:
-        message = f"run {info.name} does not match its seal: {report.summary}"
-        return [Problem(code="altered", message=message)]
-    return []
+    """Whether a run was altered. One that was killed, however late, merely has no seal."""
+    if not (is_sealed(folder) or info.finished or info.contents):
+        return []
+    if (report := verify(folder)).intact or report.only_unsealed:
+        return []
+    message = f"run {info.name} does not match its seal: {report.summary}"
+    return [Problem(code="altered", message=message)]

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
+from pydantic import Field
+
 from gpuaccept.model.evidence import Evidence
 from gpuaccept.model.inventory import Problem
 from gpuaccept.model.limits import Baseline
@@ -29,6 +31,8 @@ class RunInfo(Record):
     finished: datetime | None = None
     parent: Parent | None = None
     problems: list[Problem] = []  # with the record itself; they pass to every run made from it
+    # Digests of its folder's files. Only sealing writes them, so that no copy takes them along.
+    contents: dict[str, str] = Field(default={}, exclude=True)
 
 
 @dataclass

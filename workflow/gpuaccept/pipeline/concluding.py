@@ -6,8 +6,15 @@ from pathlib import Path
 
 from gpuaccept.archive import layout
 from gpuaccept.archive.files import read_record, write_atomic, write_record
-from gpuaccept.archive.folder import file_drafts, load_previous, load_run, load_verdict, write_info
-from gpuaccept.archive.seal import seal
+from gpuaccept.archive.folder import (
+    file_drafts,
+    load_info,
+    load_previous,
+    load_run,
+    load_verdict,
+    write_info,
+)
+from gpuaccept.archive.seal import is_sealed, seal, seal_problems
 from gpuaccept.model.fleet import Overview
 from gpuaccept.model.record import utc_now
 from gpuaccept.model.run import Run
@@ -23,9 +30,18 @@ _LAST_RESORT = """<!doctype html>
 """
 
 
+def reopen(folder: Path) -> None:
+    """Let a run that stopped just before its seal be finished anew, and stop again at any point."""
+    if not is_sealed(folder) and (info := load_info(folder)).contents:
+        info.problems += seal_problems(folder, info)
+        info.finished = None
+        write_info(folder, info)
+
+
 def judge_host_run(folder: Path) -> None:
     from gpuaccept.judge import judge
 
+    reopen(folder)
     file_drafts(folder)
     run = load_run(folder)
     run.info.finished = utc_now()
@@ -44,8 +60,7 @@ def report_run(folder: Path) -> Verdict:
         facts = {key: html.escape(getattr(verdict, key)) for key in ("run", "origin", "verdict")}
         page = _LAST_RESORT.format(**facts)
     write_atomic(folder / layout.REPORT, page)
-    write_info(folder, run.info)
-    seal(folder, run.settings.sign_key)
+    seal(folder, run.settings.sign_key, run.info)
     return verdict
 
 

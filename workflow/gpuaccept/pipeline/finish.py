@@ -5,13 +5,14 @@ from pathlib import Path
 from gpuaccept.archive import layout
 from gpuaccept.model.errors import EXIT_STATUS
 from gpuaccept.model.verdict import Verdict
-from gpuaccept.pipeline.concluding import judge_host_run, report_run
+from gpuaccept.pipeline.concluding import judge_host_run, reopen, report_run
 
 
 def judge_run(folder: Path) -> None:
     if layout.is_fleet(folder):
         from gpuaccept.pipeline.fleet.judging import judge_fleet_run
 
+        reopen(folder)
         judge_fleet_run(folder)
     else:
         judge_host_run(folder)

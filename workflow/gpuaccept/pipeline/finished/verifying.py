@@ -50,6 +50,8 @@ def verify_run(folder: Path, allowed_signers: Path | None) -> tuple[bool, list[s
         touched = report.changed or report.missing or report.added
         facts.append(("Seal", "ALTERED" if touched else "NOT CONFIRMED"))
         facts += [("", difference) for difference in report.differences]
+    if report.only_unsealed:
+        facts.append(("Note", "Its files are as it left them: `gpuaccept judge` seals a copy."))
     facts += [("Noted", f"{name}, which a file manager left") for name in report.noted]
     if is_sealed(folder):
         facts.append(("Checked", _checked(report)))
