@@ -6,6 +6,7 @@ Bad input raises `UsageError`, whose text says what to mend.
 import json
 import os
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
@@ -13,8 +14,9 @@ from typing import Any
 
 from gpuaccept.archive import layout, seal
 from gpuaccept.archive.folder import find_run, load_run, load_verdict
-from gpuaccept.archive.history import Entry, read_history, select
+from gpuaccept.archive.history import Entry
 from gpuaccept.archive.seal import SealReport
+from gpuaccept.archive.search import search
 from gpuaccept.judge.case import Case
 from gpuaccept.judge.figures import Figure, figures_of
 from gpuaccept.judge.observations import is_sound
@@ -95,10 +97,16 @@ def verify(
 
 
 def history(
-    results: PathLike | None = None, host: str | None = None, serial: str | None = None
+    results: PathLike | None = None,
+    host: str | None = None,
+    serial: str | None = None,
+    on_skip: Callable[[str], None] | None = None,
 ) -> list[Entry]:
-    """The runs under `results`, oldest first: of some hosts, or of a card by serial or UUID."""
-    return select(read_history(_results(results)), host, serial)
+    """The runs under `results`, oldest first: of some hosts, or of a card by serial or UUID.
+
+    `on_skip` is told what could not be looked into, and why.
+    """
+    return search(_results(results), host, serial, on_skip)
 
 
 def observations(run: StoredRun | PathLike, results: PathLike | None = None) -> list[Observation]:

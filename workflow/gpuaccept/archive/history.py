@@ -1,5 +1,6 @@
 """The runs under `results`, and the choice of an earlier one to compare with."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
@@ -9,17 +10,23 @@ from gpuaccept.archive.files import read_record
 from gpuaccept.archive.folder import find_run, list_runs, load_info, load_run
 from gpuaccept.archive.seal import is_sealed
 from gpuaccept.model.errors import UsageError
+from gpuaccept.model.evidence import Evidence, evidence_path
 from gpuaccept.model.hostnames import in_host_set
+from gpuaccept.model.inventory import IDENTITY, Card, Host
+from gpuaccept.model.metrics import INVENTORY
 from gpuaccept.model.parts import goes_by
 from gpuaccept.model.record import Record
 from gpuaccept.model.run import Origin, Parent
 from gpuaccept.model.settings import LAST, LAST_DRIVER
-from gpuaccept.model.verdict import ACCEPTED, HostVerdict, OrderVerdict, Outcome
+from gpuaccept.model.verdict import ACCEPTED, GpuVerdict, HostVerdict, OrderVerdict, Outcome
+
+_EXTRACT = "EXTRACT.txt"
 
 
 class _Heading(Record):
     """verdict.json without its checks, which are most of it."""
 
+    run: str
     origin: Origin
     verdict: Outcome
     started: datetime
@@ -32,7 +39,10 @@ class _Heading(Record):
 
 @dataclass
 class Entry:
-    """One run. `state` is its verdict, or `unfinished`, or `unreadable` with the `problem`."""
+    """One run. `state` is its verdict, or `unfinished`, or `unreadable` with the `problem`.
+
+    In one card's history `state` is the card's, which may also be `left out` or `absent`.
+    """
 
     folder: Path
     state: str
@@ -44,15 +54,67 @@ class Entry:
     parent: Parent | None = None
     hosts: list[HostVerdict] = field(default_factory=list)
     problem: str | None = None
+    made: str = ""  # measured, resumed, judged again, merged, imported or extracted
+    name: str = ""  # the run's own
+    place: str = ""  # its path below `results`, which may lead into a zip: then `folder` is that
+    is_inner: bool = False  # it lies in another run
+    card: GpuVerdict | None = None  # in one card's history
 
 
-def _entry(folder: Path) -> Entry:
+def surveys(folder: Path) -> dict[str, Host | None]:
+    """Of each host that a run has evidence of. None where it cannot be read."""
+    found: dict[str, Host | None] = dict.fromkeys(layout.hosts_with_evidence(folder))
+    for host in found:
+        with suppress(UsageError):
+            path = folder / evidence_path(host, None, INVENTORY)
+            found[host] = read_record(Evidence, path).inventory
+    return found
+
+
+def unjudged(card: Card) -> GpuVerdict:
+    known = card.model_dump(include=IDENTITY)
+    return GpuVerdict(index=card.index or 0, verdict="incomplete", **known)
+
+
+def _surveyed(name: str, survey: Host | None) -> HostVerdict:
+    host = HostVerdict(name=name, verdict="incomplete")
+    if survey:
+        host.driver_version = survey.driver_version
+        chosen = (card for card in survey.cards if card.state not in ("left_out", "hidden"))
+        host.gpus = list(map(unjudged, chosen))
+    return host
+
+
+def _made(folder: Path, origin: Origin, parent: Parent | None) -> str:
+    """A fleet that measured its hosts has their jobs' logs."""
+    if (folder / _EXTRACT).exists() and not layout.is_fleet(folder):
+        return "extracted"
+    if parent:
+        return parent.relation.replace("_", " ")
+    has_runs = layout.is_fleet(folder) and (folder / layout.HOSTS).is_dir()
+    if has_runs and not any(folder.glob(f"{layout.LOGS}/*/")):
+        return "merged"
+    return "imported" if origin == "imported" else "measured"
+
+
+def _unfinished(folder: Path) -> Entry:
+    info = load_info(folder)
+    return Entry(
+        folder,
+        "unfinished",
+        info.started,
+        origin=info.origin,
+        parent=info.parent,
+        hosts=[_surveyed(*pair) for pair in surveys(folder).items()],
+        made=_made(folder, info.origin, info.parent),
+        name=info.name,
+    )
+
+
+def read_entry(folder: Path) -> Entry:
     try:
         if not is_sealed(folder):
-            info = load_info(folder)
-            names = layout.hosts_with_evidence(folder)
-            hosts = [HostVerdict(name=name, verdict="incomplete") for name in names]
-            return Entry(folder, "unfinished", info.started, origin=info.origin, hosts=hosts)
+            return _unfinished(folder)
         heading = read_record(_Heading, folder / layout.VERDICT)
     except UsageError as error:
         return Entry(folder, "unreadable", problem=str(error))
@@ -66,42 +128,55 @@ def _entry(folder: Path) -> Entry:
         heading.order.reference if heading.order else None,
         heading.parent,
         heading.hosts,
+        made=_made(folder, heading.origin, heading.parent),
+        name=heading.run,
     )
 
 
-def _age(entry: Entry) -> tuple[float, ...]:
+def age(entry: Entry) -> tuple[float, ...]:
     """Times are whole seconds, so the seal's own time parts runs of the same second."""
     times = (time.timestamp() if time else 0 for time in (entry.started, entry.finished))
-    sealed = (entry.folder / layout.SUMS).stat().st_mtime if entry.finished else 0
-    return (*times, sealed)
+    sums = entry.folder / layout.SUMS
+    sealed = sums.stat().st_mtime if sums.is_file() else 0
+    return (*times, entry.made == "merged", not entry.is_inner, sealed)
 
 
 def read_history(results: Path) -> list[Entry]:
-    """Oldest first. Seals are not checked."""
-    return sorted(map(_entry, list_runs(results)), key=_age)
+    """The run folders directly under `results`, oldest first. Seals are not checked."""
+    return sorted(map(read_entry, list_runs(results)), key=age)
 
 
 def select(entries: list[Entry], hosts: str | None, serial: str | None) -> list[Entry]:
-    """The runs of some hosts, or of one card by serial or UUID. A fleet keeps those hosts only."""
-
-    def wanted(host: HostVerdict) -> bool:
-        has_it = not (serial or "").strip() or any(goes_by(gpu, serial or "") for gpu in host.gpus)
-        return in_host_set(host.name, hosts) and has_it
-
-    if not hosts and not serial:
-        return entries
+    """The runs of some hosts, or of one card by serial or UUID, each cut down to those."""
     try:
         in_host_set("", hosts)
     except ValueError as error:
         raise UsageError(f"--host: {error}") from None
-    selected = []
-    for entry in entries:
-        if found := list(filter(wanted, entry.hosts)):
-            alone = len(found) == 1 < len(entry.hosts) and entry.finished
-            selected.append(
-                replace(entry, hosts=found, state=found[0].verdict if alone else entry.state)
-            )
-    return selected
+    if serial and serial.strip():
+        entries = [each for entry in entries for each in of_card(entry, serial)]
+    return [each for entry in entries for each in _of_hosts(entry, hosts)] if hosts else entries
+
+
+def _of_hosts(entry: Entry, hosts: str) -> list[Entry]:
+    if not (found := [host for host in entry.hosts if in_host_set(host.name, hosts)]):
+        return []
+    alone = len(found) == 1 < len(entry.hosts) and entry.finished
+    return [replace(entry, hosts=found, state=found[0].verdict if alone else entry.state)]
+
+
+def of_card(entry: Entry, serial: str) -> list[Entry]:
+    """The run as it was for that card: once for each place in which it shows one so named."""
+    return [
+        replace(
+            entry,
+            hosts=[host.model_copy(update={"gpus": [gpu]})],
+            card=gpu,
+            state=gpu.verdict if entry.finished else entry.state,
+        )
+        for host in entry.hosts
+        for gpu in host.gpus
+        if goes_by(gpu, serial)
+    ]
 
 
 def resolve_previous(

@@ -6,11 +6,13 @@ import stat
 import tempfile
 import zipfile
 import zlib
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
-from gpuaccept.archive.layout import is_litter, is_run
-from gpuaccept.archive.seal import list_files
+from gpuaccept.archive.hashing import list_files
+from gpuaccept.archive.layout import INFO, SUMS, VERDICT, is_litter
 from gpuaccept.model.errors import UsageError
 from gpuaccept.model.units import GIB, show_bytes
 
@@ -47,40 +49,83 @@ def _place(member: zipfile.ZipInfo) -> PurePosixPath:
     return place
 
 
-def _extract(path: Path, target: Path) -> None:
-    with zipfile.ZipFile(path) as archive:
-        members = archive.infolist()
-        if len(members) > MAX_FILES:
-            raise ValueError(f"it holds more than the limit of {MAX_FILES:,} files")
-        # zipfile never reads a member past its declared size, so these sizes bind.
-        limit = min(MAX_BYTES, max(SMALL_BYTES, MAX_RATIO * path.stat().st_size))
-        if sum(member.file_size for member in members) > limit:
-            raise ValueError(f"it unpacks past the limit of {show_bytes(limit)} for its size")
-        for member, place in [(member, _place(member)) for member in members]:
-            if member.filename.endswith(("/", "\\")) or "__MACOSX" in place.parts:
-                continue
-            if (target / place).exists():
-                raise ValueError(f"it holds {member.filename!r} twice")
-            (target / place).parent.mkdir(parents=True, exist_ok=True)
-            with archive.open(member) as source, (target / place).open("xb") as file:
-                shutil.copyfileobj(source, file)
+def _members(archive: zipfile.ZipFile, size: int) -> dict[str, zipfile.ZipInfo]:
+    """Its files by where they go, once all have been found safe to unpack."""
+    members = archive.infolist()
+    if len(members) > MAX_FILES:
+        raise ValueError(f"it holds more than the limit of {MAX_FILES:,} files")
+    # zipfile never reads a member past its declared size, so these sizes bind.
+    limit = min(MAX_BYTES, max(SMALL_BYTES, MAX_RATIO * size))
+    if sum(member.file_size for member in members) > limit:
+        raise ValueError(f"it unpacks past the limit of {show_bytes(limit)} for its size")
+    files: dict[str, zipfile.ZipInfo] = {}
+    for member, place in [(member, _place(member)) for member in members]:
+        is_file = not member.filename.endswith(("/", "\\")) and "__MACOSX" not in place.parts
+        if is_file and files.setdefault(str(place), member) is not member:
+            raise ValueError(f"it holds {member.filename!r} twice")
+    return files
+
+
+def _top(names: Collection[str]) -> str | None:
+    """The folders that lead to the one run, as a prefix of its files' names."""
+    top = ""
+    while not any(top + mark in names for mark in (INFO, VERDICT, SUMS)):
+        inside = {
+            name.removeprefix(top).partition("/")[:2] for name in names if name.startswith(top)
+        }
+        inside = {(name, slash) for name, slash in inside if not is_litter(name)}
+        if [slash for _, slash in inside] != ["/"]:
+            return None
+        top += "".join(inside.pop())
+    return top
+
+
+class ZippedRun:
+    """A zipped run, whose files appear in `folder` as they are asked for.
+
+    The folder lasts as long as this process, or until `discard`.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with self._explaining(), zipfile.ZipFile(path) as archive:
+            members = _members(archive, path.stat().st_size)
+        if (top := _top(members)) is None:
+            raise UsageError(f"{path}: a zip must hold one run folder, and nothing beside it")
+        self._packed = {n.removeprefix(top): m for n, m in members.items() if n.startswith(top)}
+        self.names = list(self._packed)
+        self._scratch = tempfile.mkdtemp(prefix="gpuaccept-")
+        atexit.register(shutil.rmtree, self._scratch, ignore_errors=True)
+        self.folder = Path(self._scratch, path.name, top)
+        self.folder.mkdir(parents=True)
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
+            message = f"not a run folder, nor a whole zip file: {error}"
+            raise UsageError(f"{self.path}: {message}") from None
+        except (ValueError, OSError) as error:
+            raise UsageError(f"{self.path}: cannot unpack it: {error}") from None
+
+    def unpack(self, wanted: Callable[[str], object]) -> None:
+        """Those files whose names, within the run, are wanted."""
+        if not (names := list(filter(wanted, self._packed))):
+            return
+        with self._explaining(), zipfile.ZipFile(self.path) as archive:
+            for name in names:
+                (target := self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+                with archive.open(self._packed[name]) as source, target.open("xb") as file:
+                    shutil.copyfileobj(source, file)
+                del self._packed[name]
+
+    def discard(self) -> None:
+        shutil.rmtree(self._scratch, ignore_errors=True)
 
 
 def open_zip(path: Path) -> Path:
     """Unpack a zipped run into a folder that lasts as long as this process."""
-    folder = Path(tempfile.mkdtemp(prefix="gpuaccept-"))
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    folder /= path.name
-    folder.mkdir()
-    try:
-        _extract(path, folder)
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
-        raise UsageError(f"{path}: not a run folder, nor a whole zip file: {error}") from None
-    except (ValueError, OSError) as error:
-        raise UsageError(f"{path}: cannot unpack it: {error}") from None
-    while not is_run(folder):
-        inside = [entry for entry in folder.iterdir() if not is_litter(entry.name)]
-        if len(inside) != 1 or not inside[0].is_dir():
-            raise UsageError(f"{path}: a zip must hold one run folder, and nothing beside it")
-        folder = inside[0]
-    return folder
+    run = ZippedRun(path)
+    run.unpack(lambda name: True)
+    return run.folder

@@ -141,20 +141,22 @@ def history(
         str | None, typer.Option(metavar="HOSTS", help="Only these hosts, as in gpu[01-04].")
     ] = None,
     serial: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="Only the card with this serial or UUID.")
+        str | None,
+        typer.Option(metavar="TEXT", help="The results of the card with this serial or UUID."),
     ] = None,
     page: Annotated[
         Path | None,
         typer.Option("--html", "--output", metavar="FILE", help="Also write an HTML index."),
     ] = None,
 ) -> None:
-    """List the runs under --results, oldest first."""
-    from gpuaccept.archive.history import read_history, select
+    """List the runs under --results, in subfolders and zips too, oldest first."""
+    from gpuaccept.archive.search import search
     from gpuaccept.pipeline.finished.output import output_file
     from gpuaccept.report.index import Row, render_index, row
 
     results = _results(given)
-    entries = select(read_history(results), host, serial)
+    skipped: list[str] = []
+    entries = search(results, host, serial, skipped.append)
     filters = {"of host": host, "with the card": serial}
     selection = " ".join(f"{words} {text}" for words, text in filters.items() if text)
     if entries:
@@ -165,7 +167,9 @@ def history(
     for entry in entries:
         if entry.problem:
             say(entry.problem)
+    for reason in skipped:
+        say(f"Skipped {reason}")
     if page:
         with output_file(page) as file:
-            file.write(render_index(entries, page, selection).encode())
+            file.write(render_index(entries, page, selection, skipped).encode())
         say(f"Wrote {page}")

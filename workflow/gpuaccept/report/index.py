@@ -23,6 +23,7 @@ class Row(NamedTuple):
     driver: str
     verdict: str
     origin: str
+    made: str = ""
 
 
 def _few(names: Sequence[str | None], noun: str) -> str:
@@ -30,24 +31,40 @@ def _few(names: Sequence[str | None], noun: str) -> str:
     return ", ".join(distinct) if len(distinct) <= _MOST_NAMES else counted(len(distinct), noun)
 
 
-def row(entry: Entry) -> Row:
+def _run(entry: Entry) -> str:
+    place = entry.place or entry.folder.name
+    return f"{entry.name} in {place}" if entry.is_inner else place
+
+
+def _gpus(entry: Entry) -> str:
+    if card := entry.card:
+        return f"GPU {card.index}, {card.model or card.name or 'unknown'}"
     cards = [gpu.model or gpu.name for host in entry.hosts for gpu in host.gpus]
+    return _few(
+        [f"{cards.count(name)} x {name or 'unknown'}" for name in dict.fromkeys(cards)], "model"
+    )
+
+
+def _made(entry: Entry) -> str:
+    return f"{entry.made} from {entry.parent.run}" if entry.parent else entry.made
+
+
+def row(entry: Entry) -> Row:
     return Row(
-        run=entry.folder.name,
+        run=_run(entry),
         started_utc=words.utc(entry.started)[:16] if entry.started else "",
         host=_few([host.name for host in entry.hosts], "host"),
-        gpus=_few(
-            [f"{cards.count(name)} x {name or 'unknown'}" for name in dict.fromkeys(cards)], "model"
-        ),
+        gpus=_gpus(entry),
         driver=_few([host.driver_version for host in entry.hosts], "driver"),
         verdict=entry.state,
         origin=entry.origin or "",
+        made=_made(entry),
     )
 
 
 def _link(entry: Entry, page: Path) -> str | None:
-    """Relative, so that the archive can move with its index."""
-    report = entry.folder / REPORT
+    """Relative, so that the archive can move with its index. A zipped run's is to its zip."""
+    report = entry.folder if entry.folder.is_file() else entry.folder / REPORT
     if not report.is_file():
         return None
     return quote(
@@ -55,7 +72,9 @@ def _link(entry: Entry, page: Path) -> str | None:
     )
 
 
-def render_index(entries: Sequence[Entry], page: Path, selection: str = "") -> str:
+def render_index(
+    entries: Sequence[Entry], page: Path, selection: str = "", skipped: Sequence[str] = ()
+) -> str:
     """The index that will be saved as `page`, newest run first."""
     origins = {entry.origin for entry in entries if entry.origin}
     return render(
@@ -63,4 +82,5 @@ def render_index(entries: Sequence[Entry], page: Path, selection: str = "") -> s
         runs=[(entry, row(entry), _link(entry, page)) for entry in reversed(entries)],
         origin=origins.pop() if len(origins) == 1 else "measured",
         selection=selection,
+        skipped=skipped,
     )
