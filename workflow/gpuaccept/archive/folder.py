@@ -265,7 +265,7 @@ def store_previous(folder: Path, previous_folder: Path) -> None:
     previous = load_run(previous_folder)
     previous.info.problems += previous.unreadable
     is_copy = previous_folder.name == layout.PREVIOUS and layout.is_run(previous_folder.parent)
-    if not is_copy and not (report := verify(previous_folder)).intact:
+    if not is_copy and not (report := verify(previous_folder)).intact and not report.only_unsealed:
         message = f"it does not match its seal ({report.summary})"
         previous.info.problems.append(Problem(code="altered", message=message))
     write_previous(folder, previous)

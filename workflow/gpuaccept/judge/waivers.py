@@ -10,9 +10,11 @@ from gpuaccept.model.verdict import Check
 from gpuaccept.model.waivers import Waiver
 
 _NO_STAND_IN = " A waiver does not stand in for what it would have measured."
+Spent = tuple[Check, list[Card]]
+"""A check that stands no more, with its host's cards at the time."""
 
 
-def apply_waivers(case: Case, checks: list[Check], spent: Sequence[Check] = ()) -> list[Check]:
+def apply_waivers(case: Case, checks: list[Check], spent: Sequence[Spent] = ()) -> list[Check]:
     """Changes the checks that are waived, and returns those on the waivers themselves.
 
     A waiver that is needed no more, since the checks `spent` are closed, is not stale.
@@ -27,7 +29,7 @@ def apply_waivers(case: Case, checks: list[Check], spent: Sequence[Check] = ()) 
             stale.append(Check(id="waiver.unused", status="skip", title="Waivers", message=message))
             continue
         covered = [check for check in missed if _covers(waiver, check, here)]
-        if not covered and any(_covers(waiver, check, here) for check in spent):
+        if not covered and any(_was_for(waiver, *each, here) for each in spent):
             continue
         about = f"The waiver of {waiver.check} by {waiver.who}"
         if waiver.expires < case.run.info.started.date():
@@ -62,6 +64,10 @@ def _stale(how: str, message: str) -> Check:
     return Check(
         id=f"waiver.{how}", status="warn", title="Waivers", message=message, cause="stale_waiver"
     )
+
+
+def _was_for(waiver: Waiver, check: Check, cards: list[Card], hosts: dict[str, list[Card]]) -> bool:
+    return check.host in hosts and _covers(waiver, check, {check.host: cards})
 
 
 def _covers(waiver: Waiver, check: Check, hosts: dict[str, list[Card]]) -> bool:

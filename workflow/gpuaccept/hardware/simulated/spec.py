@@ -31,6 +31,7 @@ class MachineFile(StrictInput):
     host: FolderName | None = None
     seed: int | None = Field(default=None, ge=0)
     unit: int | None = Field(default=None, ge=0)
+    replaced: dict[int, Annotated[int, Field(ge=0)]] = {}  # a GPU, and the unit that it is from
     driver_version: str | None = None
     faults: list[Fault] = []
 
@@ -57,6 +58,7 @@ class MachineSpec:
     unit: int = 0
     driver_version: str = "580.178.04"
     faults: tuple[Fault, ...] = ()
+    replaced: tuple[tuple[int, int], ...] = ()
 
     def built(self, *part: object) -> random.Random:
         """What chance decided about a part when this unit was made."""
@@ -93,7 +95,9 @@ def _resolve(file: MachineFile, where: str) -> MachineSpec:
             raise UsageError(f"{where}: faults[{number}]: {fault.kind}: {problem}")
         faults.append(fault)
     given = file.model_dump(include={"host", "seed", "unit", "driver_version"}, exclude_none=True)
-    return replace(base, faults=tuple(faults), **given)
+    if unknown := file.replaced.keys() - range(len(base.hardware.gpus)):
+        raise UsageError(f"{where}: replaced: there is no GPU {min(unknown)}")
+    return replace(base, faults=tuple(faults), replaced=tuple(file.replaced.items()), **given)
 
 
 def _repeated(fault: Fault, earlier: list[Fault]) -> str | None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from gpuaccept.judge.case import Case
 from gpuaccept.judge.fleet.members import Member
-from gpuaccept.judge.waivers import apply_waivers, unwaived
+from gpuaccept.judge.waivers import Spent, apply_waivers, unwaived
 from gpuaccept.model.run import Criteria, Run
 from gpuaccept.model.verdict import Check
 
@@ -26,7 +26,7 @@ def as_one_case(fleet: Run, members: Sequence[Member], criteria: Criteria) -> Ca
 
 
 def check_criteria(
-    fleet: Run, members: Sequence[Member], checks: list[Check], spent: Sequence[Check] = ()
+    fleet: Run, members: Sequence[Member], checks: list[Check], spent: Sequence[Spent] = ()
 ) -> list[Check]:
     """Limits that no host used, and waivers that have expired or excuse none of `checks`."""
     raised = defaultdict(list)

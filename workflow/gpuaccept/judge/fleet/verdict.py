@@ -24,7 +24,7 @@ from gpuaccept.judge.ledger.settling import Open, settle
 from gpuaccept.judge.ledger.sites import Estate
 from gpuaccept.judge.ledger.telling import annotate, closed_findings, departures, repairs_told
 from gpuaccept.judge.terms import is_term, term_results
-from gpuaccept.judge.waivers import apply_waivers
+from gpuaccept.judge.waivers import Spent, apply_waivers
 from gpuaccept.model.fleet import Overview, Roster
 from gpuaccept.model.hostnames import in_natural_order
 from gpuaccept.model.run import Criteria, Run
@@ -139,7 +139,7 @@ def _enter_comparisons(
     return rest
 
 
-def _stand(member: Member, checks: list[Check], spent: Sequence[Check]) -> None:
+def _stand(member: Member, checks: list[Check], spent: Sequence[Spent]) -> None:
     """Make these the host's checks, under its waivers."""
     member.missed = checks + apply_waivers(member.case, checks, spent)
     counts = {check.title: check for check in checks if check.id == "order.count"}

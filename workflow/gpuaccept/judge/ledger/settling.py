@@ -10,6 +10,7 @@ from gpuaccept.judge.ledger.closing import Trouble, closing_of, result_of
 from gpuaccept.judge.ledger.entries import Entry
 from gpuaccept.judge.ledger.requirements import lack_in_all, required, unmet
 from gpuaccept.judge.ledger.sites import Estate, Site, index_in
+from gpuaccept.judge.waivers import Spent
 from gpuaccept.model.parts import Subject, goes_by, label_of, places
 from gpuaccept.model.repairs import Repair
 from gpuaccept.model.verdict import SEVERITY, UNMEASURED, Check
@@ -39,7 +40,7 @@ class Ledger:
     open: list[Open] = field(default_factory=list)
     closed: list[Closure] = field(default_factory=list)
     left: list[Trouble] = field(default_factory=list)  # failed parts, gone with no record
-    spent: list[Check] = field(default_factory=list)  # that a waiver might have been for
+    spent: list[Spent] = field(default_factory=list)  # that a waiver might have been for
 
 
 def settle(estate: Estate) -> Ledger:
@@ -84,7 +85,7 @@ def _enter(trouble: Trouble, ledger: Ledger) -> None:
             ledger.open.append(_placed(trouble))
     elif closure := trouble.closure():
         ledger.closed.append(Closure(trouble, *closure))
-        ledger.spent.append(_placed(trouble).check)
+        ledger.spent.append((check, trouble.entry.machine.all_cards))
     elif trouble.has_left:
         _enter_departure(trouble, ledger)
     else:
@@ -111,12 +112,12 @@ def _enter_state(trouble: Trouble, ledger: Ledger) -> None:
         ledger.open.append(Open(_dated(check, trouble), trouble.entry, whole))  # by another order
     elif closing_of(check) != "proof" and all(each[0] == "pass" for each in now):
         ledger.closed += [Closure(trouble, None, site.latest)] if now else []
-        ledger.spent.append(check)
+        ledger.spent.append((check, []))
 
 
 def _enter_departure(trouble: Trouble, ledger: Ledger) -> None:
     check = trouble.check
-    ledger.spent.append(check)
+    ledger.spent.append((check, trouble.entry.machine.all_cards))
     if check.status != "fail" or check.cause == "serial_not_on_note":
         return  # the note of today has no word on a card that has gone
     if removal := next((each for each in trouble.repairs() if each.serial), None):
