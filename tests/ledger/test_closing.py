@@ -1,0 +1,200 @@
+"""Doing what the reports print closes a delivery."""
+
+import shlex
+
+import pytest
+
+from gpuaccept.archive.folder import load_verdict
+from gpuaccept.model.errors import UsageError
+from gpuaccept.model.repairs import read_repairs
+from gpuaccept.pipeline.fleet.jobs import hosts_to_measure
+from gpuaccept.pipeline.plan import make_plan
+from ledger.workshop import causes, closed, outcome, told
+
+PLAN = {"stages": "p2p,bandwidth,memory,compute,allreduce,burn", "burn": "2s"}
+BANDWIDTH = {"stages": "bandwidth"}
+ORDER = {"gpus": {"model": "A100 PCIe 80GB", "count": 4}}
+SLOW = {"kind": "slow_memory", "gpu": 1, "factor": 0.5}
+
+
+def retest_of(run):
+    return shlex.split(load_verdict(run).findings[0].retest)
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        SLOW,
+        {"kind": "pcie_link", "gpu": 2},
+        {"kind": "pcie_replays", "gpu": 2},
+        {"kind": "slow_compute", "gpu": 3, "factor": 0.8},
+        {"kind": "p2p_slow", "gpu": 0, "peer": 1},
+        {"kind": "p2p_corrupt", "gpu": 0, "peer": 1},
+        {"kind": "nvlinks_down", "gpu": 0},
+        {"kind": "power_brake"},
+        {"kind": "power_limit"},
+        {"kind": "mixed_vbios"},
+        {"kind": "remap_pending"},
+        {"kind": "falls_off_bus", "stage": "memory"},
+        {"kind": "missing_gpu", "gpu": 3},
+        {"kind": "hang", "stage": "p2p"},
+        {"kind": "crash", "stage": "allreduce"},
+        {"kind": "busy"},
+        {"kind": "driver_mismatch"},
+    ],
+    ids=lambda fault: fault["kind"],
+)
+def test_the_printed_retest_shows_the_fault_while_it_lasts_and_then_closes_it(shop, fault):
+    shop.machine("n1")
+    shop.machine("n2", fault)
+    fleet = shop.merge(shop.run("n1", **PLAN), shop.run("n2", **PLAN), order=ORDER)
+    assert outcome(fleet) != "accept"
+    assert outcome(shop.merge(fleet, *shop.retests(fleet))) == outcome(fleet)
+    shop.machine("n2")
+    repairs = [{"host": "n2", "action": "Reseated", "date": shop.next_day()}]
+    done = shop.merge(fleet, *shop.retests(fleet), repairs=repairs)
+    assert (outcome(done), told(done)) == ("accept", set())
+    assert bool(closed(done)) == (outcome(fleet) == "reject" or fault["kind"] in ("hang", "crash", "driver_mismatch"))
+    assert hosts_to_measure(make_plan({"resume": str(done)})) == []
+
+
+def test_a_host_that_is_only_slow_beside_the_fleet_has_a_retest_that_closes_it(shop):
+    slow = [{"kind": "slow_compute", "gpu": gpu, "factor": 0.85} for gpu in range(4)]
+    for host, faults in (("n1", []), ("n2", []), ("n3", slow)):
+        shop.machine(host, *faults)
+    fleet = shop.merge(*(shop.run(host, stages="compute") for host in shop.machines))
+    assert told(fleet) == told(shop.merge(fleet, *shop.retests(fleet))) == {("n3", "slow_host", "fail")}
+    shop.machine("n3")
+    assert outcome(shop.merge(fleet, *shop.retests(fleet))) == "accept"
+
+
+def test_the_retest_has_the_regression_limits_and_the_passes(shop):
+    shop.machine("n1", base="h100")
+    given = {"stages": "bandwidth,memory", "memory_passes": 3}
+    before = shop.run("n1", **given)
+    shop.machine("n1", SLOW | {"gpu": 0, "factor": 0.96})
+    after = shop.run("n1", previous=str(before), regression={"memory.*": {"limit": "3%"}}, **given)
+    assert [outcome(run) for run in (after, *shop.retests(after))] == ["reject", "reject"]
+    shop.machine("n1", {"kind": "crash", "stage": "memory"})
+    assert retest_of(shop.run("n1", **given))[-2:] == ["--memory-passes", "3"]
+
+
+def test_the_retest_of_a_sites_own_level_runs(shop):
+    levels = {"night": {"stages": "memory,burn", "burn": "3s", "memory_passes": 2}}
+    shop.machine("n1", {"kind": "driver_mismatch"})
+    first = shop.run("n1", level="night", levels=levels, host="rack4")
+    shop.machine("n1")
+    assert outcome(shop.merge(first, *shop.retests(first))) == "accept"
+
+
+def test_an_order_may_demand_a_burn(shop):
+    shop.machine("n1")
+    first = shop.run("n1", order=ORDER | {"burn": "3s"}, stages="burn", burn="2s")
+    assert told(first) == {("n1", "burn_short", "missing")}
+    [term] = (each for each in load_verdict(first).terms if each.item == "Burn")
+    assert (term.required, term.worst, term.status) == ("3 s", "2 s", "missing")
+    assert outcome(shop.resume(first, burn="3s")) == "accept"
+    alone = (shop.run("n1", gpus=str(gpu), stages="burn", burn="3s") for gpu in range(4))
+    assert outcome(shop.merge(first, *alone)) == "incomplete"
+    fleet = shop.merge(first, *shop.retests(first))
+    assert outcome(fleet) == "accept"
+    assert [each.worst for each in load_verdict(fleet).terms if each.item == "Burn"] == ["3 s"]
+
+
+@pytest.fixture
+def delivered(shop):
+    """Two hosts against a delivery note. A card of the first has a stuck bit."""
+    shop.machine("n1", {"kind": "stuck_bit", "gpu": 1})
+    shop.machine("n2")
+    order = ORDER | {"hosts": "n[1-2]", "serials": shop.serials("n1") + shop.serials("n2")}
+    runs = (shop.run(host, stages="p2p,memory") for host in shop.machines)
+    return shop.merge(*runs, order=order), shop.serials("n1")
+
+
+@pytest.mark.parametrize("record", ["baseboard", "with its serials", "card by card"])
+def test_the_delivery_note_follows_a_replaced_baseboard(shop, delivered, record):
+    fleet, old = delivered
+    shop.machine("n1", unit=9)
+    new, board = shop.serials("n1"), {"host": "n1", "replaced": "baseboard"}
+    [retest] = shop.retests(fleet)
+    unrecorded = shop.merge(fleet, retest)
+    assert {"serial_not_on_note", "rejected_and_gone"} <= causes(unrecorded)
+    repairs = {
+        "baseboard": [board],
+        "with its serials": [board | {"replaced_by": new[::-1]}],
+        "card by card": [{"serial": a, "replaced_by": b} for a, b in zip(old, new, strict=True)],
+    }
+    verdict = load_verdict(shop.merge(unrecorded, repairs=repairs[record]))
+    assert verdict.verdict == "accept"
+    assert [(each.serial, each.replaced_by) for each in verdict.repairs] == [*zip(old, new, strict=True)]
+    assert [[card.serial for card in each.cards] for each in verdict.closed] == [[old[1]]]
+
+
+def test_only_the_failed_card_of_a_board_that_left_is_to_be_returned(shop, delivered):
+    fleet, old = delivered
+    shop.machine("n1", unit=9)
+    order = ORDER | {"serials": shop.serials("n1") + shop.serials("n2")}
+    again = shop.merge(fleet, *shop.retests(fleet), order=order)
+    assert outcome(again) == "accept_with_warnings"
+    overview = (again / "overview.json").read_text()
+    assert [serial for serial in old if serial in overview] == [old[1]]
+
+
+def test_a_record_does_not_stand_in_for_the_new_card_or_its_test(shop, delivered):
+    fleet, old = delivered
+    shop.machine("n1", replaced={1: 9})
+    repairs = [{"serial": old[1], "replaced_by": shop.serials("n1")[1]}]
+    assert "memory_errors" in causes(shop.merge(fleet, repairs=repairs))
+    brief = shop.merge(fleet, shop.run("n1", stages="memory"), repairs=repairs)
+    assert told(brief) == {("n1", "less_tested", "missing")}
+    mistyped = [{"serial": old[1], "replaced_by": "1650000000009"}]
+    assert "replacement_unseen" in causes(shop.merge(brief, repairs=mistyped))
+    assert outcome(shop.merge(brief, *shop.retests(brief))) == "accept"
+
+
+def test_a_failure_follows_its_card_to_another_host(shop, delivered):
+    fleet, _ = delivered
+    shop.machine("n1", replaced={1: 2})
+    shop.machine("n2", replaced={1: 1})
+    swapped = shop.merge(fleet, *(shop.run(host, stages="p2p,memory") for host in shop.machines))
+    assert told(swapped) == {("n2", "memory_errors", "fail")}
+    [finding] = load_verdict(swapped).findings
+    assert (swapped / finding.report).samefile(swapped / "earlier/n1/001/report.html")
+
+
+def test_a_waiver_that_is_needed_no_more_leaves_a_plain_accept(shop):
+    shop.machine("n1", SLOW)
+    waivers = [{"check": "memory.*", "reason": "known", "who": "ops", "expires": "2030-01-01"}]
+    fleet = shop.merge(shop.run("n1", **BANDWIDTH), waivers=waivers)
+    shop.machine("n1")
+    assert outcome(shop.merge(fleet, *shop.retests(fleet))) == "accept"
+
+
+def test_fleets_with_different_plans_ask_for_both_in_either_order(shop):
+    for host in ("n1", "n2"):
+        shop.machine(host)
+    plans = {"n1": BANDWIDTH, "n2": {"stages": "memory"}}
+    fleets = [shop.merge(shop.run(host, **plan), **plan) for host, plan in plans.items()]
+    expected = {(host, "less_tested", "missing") for host in plans}
+    assert told(shop.merge(*fleets)) == told(shop.merge(*fleets[::-1])) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "the file is empty"),
+        ("{serial: 1}", "give the 'action'"),
+        ("{action: Reseated}", "give the 'serial' of the part, or the 'host'"),
+        ("{serial: 1.65E+12, replaced_by: 2}", "a spreadsheet has rounded"),
+        ("{serial: [1, 2], replaced_by: 3}", "one 'serial' for each"),
+        ("{serial: 1, replaced_by: 01}", "cannot replace itself"),
+        ("[{serial: 1, replaced_by: 2}, {serial: 1, replaced_by: 3}]", "1 is replaced by two"),
+        ("{replaced: baseboard}", "give the 'host'"),
+        ("{host: n1, action: x, date: 12/01/2027}", "date"),
+        ("{host: n1, actoin: x}", "unknown key 'actoin'"),
+    ],
+)
+def test_a_bad_record_is_refused_with_its_reason(tmp_path, text, message):
+    (tmp_path / "repairs.yaml").write_text(text)
+    with pytest.raises(UsageError, match=message):
+        read_repairs(tmp_path / "repairs.yaml")
