@@ -57,12 +57,12 @@ def test_a_host_that_is_slow_on_every_card_is_found():
     assert told(verdict) == [("n3", "slow_host", "fail")]
     gemm = [c for c in verdict.checks if c.id == "gemm.bf16.fleet"]
     assert [(c.host, c.gpus, c.source) for c in gemm] == [("n3", [n], "fleet") for n in range(4)]
-    returns = page[page.index("Return list") : page.index("Hosts and GPUs")]
+    returns = page[page.index("Return list") : page.index("Accepted cards")]
     assert serial_of(slow, 1) in returns
     assert serial_of(healthy[0]) not in returns
     other = host_run(3, unit=4, day=1, base="a100-pcie", given=COMPUTE)
     _, page = judged(*healthy, other, replaced=[slow])
-    assert serial_of(slow, 1) in page[page.index("Return list") : page.index("Hosts and GPUs")]
+    assert serial_of(slow, 1) in page[page.index("Return list") : page.index("Accepted cards")]
 
 
 def test_one_slow_card_only_warns_at_the_same_margin():
@@ -169,7 +169,7 @@ def test_a_rejected_card_that_is_gone_stays_on_the_return_list(fault):
     assert verdict.verdict == "accept_with_warnings"
     [warning] = [check for check in verdict.checks if check.id == "fleet.departed"]
     assert serial_of(earlier) in warning.message
-    assert serial_of(earlier) in page[page.index("Return list") : page.index("Hosts and GPUs")]
+    assert serial_of(earlier) in page[page.index("Return list") : page.index("Accepted cards")]
 
 
 def test_a_card_that_passed_before_it_left_is_not_returned():

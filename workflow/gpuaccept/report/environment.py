@@ -9,8 +9,8 @@ from markupsafe import Markup, escape
 
 from gpuaccept.model.bundle import TEMPLATES
 from gpuaccept.model.units import counted, show_bytes, show_duration
-from gpuaccept.model.wording import name_gpus, ranges, sentence
-from gpuaccept.report import words
+from gpuaccept.model.wording import listed, name_gpus, ranges, sentence
+from gpuaccept.report import signing, words
 
 
 def render(template: str, **context: Any) -> str:
@@ -29,7 +29,7 @@ def environment() -> Environment:
         keep_trailing_newline=True,
         auto_reload=False,
     )
-    pages.globals["words"] = words
+    pages.globals |= {"signing": signing, "words": words}
     pages.filters |= {
         "bytes": show_bytes,
         "counted": counted,
@@ -38,6 +38,7 @@ def environment() -> Environment:
         "figure": words.figure,
         "gpus": name_gpus,
         "hex": hex,
+        "listed": listed,
         "prose": _prose,
         "ranges": ranges,
         "sentence": sentence,

@@ -1,11 +1,11 @@
-"""A fleet's report.html: what goes back, then every host and card at a glance."""
+"""A fleet's report.html: the part that is signed, then every host and card at a glance."""
 
 import math
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import median
 from typing import NamedTuple
-from urllib.parse import quote
 
 from gpuaccept.model.fleet import Overview, Spread
 from gpuaccept.model.hostnames import fold_hosts
@@ -23,8 +23,10 @@ from gpuaccept.model.verdict import (
 from gpuaccept.report import words
 from gpuaccept.report.charts import Tick, round_ticks
 from gpuaccept.report.environment import render
+from gpuaccept.report.links import Links
 from gpuaccept.report.picking import grouped
 from gpuaccept.report.sections.comparison import alike_changes
+from gpuaccept.report.signing import Fate, fates
 
 _BINS = 60
 _LEFT, _RIGHT, _TOP, _BASE = 12, 388, 16, 78
@@ -38,6 +40,7 @@ class Return(NamedTuple):
 
     finding: Finding
     cards: list[GpuVerdict]
+    by_fate: Mapping[Fate, list[int]] = {}
 
 
 class Bar(NamedTuple):
@@ -72,7 +75,7 @@ def render_fleet(
 ) -> str:
     failures = [finding for finding in verdict.findings if finding.status == "fail"]
     others = [finding for finding in verdict.findings if finding.status != "fail"]
-    counting = {each.host: each for each in overview.runs if each.counts}
+    links, fate = Links(verdict, overview), fates(verdict)
     blame = grouped(((f.host, gpu), f.title) for f in verdict.findings for gpu in f.gpus)
     return render(
         "fleet.html.j2",
@@ -81,11 +84,14 @@ def render_fleet(
         overview=overview,
         attached=attached,
         fold=fold_hosts,
-        quote=quote,
-        reports={host: quote(each.report) for host, each in counting.items() if each.report},
+        links=links,
+        merge=shlex.join(["gpuaccept", "merge", verdict.run, "RETEST"]),
+        troubled=_by_host(verdict, links),
+        untested=_untested(verdict, fate),
         outcomes=Counter(host.verdict for host in verdict.hosts),
-        returns=_returns(verdict, failures),
+        returns=_returns(verdict, failures, fate),
         in_full=len(verdict.findings) <= _MOST_IN_FULL,
+        most_in_full=_MOST_IN_FULL,
         gaps=_by_cause(f for f in others if f.status in UNMEASURED),
         warnings=_by_cause(f for f in others if f.status in ("warn", "waived")),
         blame={card: "; ".join(titles) for card, titles in blame.items()},
@@ -94,20 +100,33 @@ def render_fleet(
         changes=alike_changes(verdict.changes),
         moved=_moved(verdict, overview, run.settings.catalogue.metrics),
         retested=grouped((each.host, each) for each in overview.runs if not each.counts),
-        counting=counting,
         tally=[(status, overview.tally[status]) for status in SEVERITY if status in overview.tally],
     )
 
 
-def _returns(verdict: Verdict, failures: Sequence[Finding]) -> list[Return]:
+def _returns(
+    verdict: Verdict, failures: Sequence[Finding], fate: Mapping[tuple[str, int], Fate]
+) -> list[Return]:
     cards = {host.name: host.gpus for host in verdict.hosts}
-    return [
-        Return(
-            finding,
-            [gpu for gpu in cards.get(finding.host, []) if gpu.index in finding.gpus],
-        )
-        for finding in sorted(failures, key=lambda each: _CLAIMS.index(each.supports_return))
-    ]
+    lines = []
+    for finding in sorted(failures, key=lambda each: _CLAIMS.index(each.supports_return)):
+        blamed = [gpu for gpu in cards.get(finding.host, []) if gpu.index in finding.gpus]
+        by_fate = grouped((fate[finding.host, gpu.index], gpu.index) for gpu in blamed)
+        lines.append(Return(finding, blamed, by_fate))
+    return lines
+
+
+def _untested(verdict: Verdict, fate: Mapping[tuple[str, int], Fate]) -> list[str]:
+    """The hosts that lack proof, even where they are rejected for something else."""
+    lacking = {host for (host, _), each in fate.items() if each == "untested"}
+    return [h.name for h in verdict.hosts if h.verdict == "incomplete" or h.name in lacking]
+
+
+def _by_host(verdict: Verdict, links: Links) -> dict[str, list[Finding]]:
+    """The hosts that have findings or are overruled, the gravest first."""
+    findings = grouped((finding.host, finding) for finding in verdict.findings)
+    overruled = (host.name for host in verdict.hosts if links.overruled(host.name))
+    return {name: findings.get(name, []) for name in (*findings, *overruled)}
 
 
 def _by_cause(findings: Iterable[Finding]) -> list[list[tuple[list[str], Finding]]]:

@@ -26,6 +26,7 @@ _STYLES = {
 }
 _COLUMNS = ("pcie.h2d", "memory.read", "gemm.bf16", "burn.power")
 _MOST_FINDINGS = 10
+_MOST_CLOSED = 5
 _MOST_CARDS = 4
 _MOST_CHANGES = 12
 _MOST_MOVES = 5
@@ -62,6 +63,7 @@ def _summary(verdict: Verdict, report: Path, width: int | None) -> Iterator[Text
         yield from _finding(verdict, finding, width)
     if (more := len(verdict.findings) - _MOST_FINDINGS) > 0:
         yield Text(f"\nThe report has {counted(more, 'more finding')}.")
+    yield from _closed(verdict, width)
     if any(finding.cause == "no_gpu" for finding in verdict.findings):
         yield Text("\nWith no GPU, you can simulate a faulty machine or judge a recorded H100:")
         yield from (Text(f"  {_line(command)}") for command in _commands_without_gpu())
@@ -174,7 +176,19 @@ def _finding(verdict: Verdict, finding: Finding, width: int | None) -> Iterator[
     yield from _wrapped("  Do", sentence(finding.remedy), width)
     if finding.supports_return != "no":
         yield from _wrapped("  Return", f"{words.RETURNS[finding.supports_return]}.", width)
+    yield from _wrapped("  Closes", sentence(finding.closed_by or ""), width)
     yield from _wrapped("  Retest", finding.retest or "", None)
+
+
+def _closed(verdict: Verdict, width: int | None) -> Iterator[Text]:
+    """A line for each finding that no longer stands."""
+    if verdict.closed:
+        yield Text()
+    for each in verdict.closed[:_MOST_CLOSED]:
+        told = ": ".join(filter(None, (words.place_then(each), each.title)))
+        yield from _wrapped("CLOSED", f"{told}. {sentence(each.how)}", width)
+    if (more := len(verdict.closed) - _MOST_CLOSED) > 0:
+        yield Text(f"The report has {counted(more, 'more closed finding')}.")
 
 
 def _line(text: str) -> str:

@@ -7,7 +7,17 @@ from datetime import UTC, datetime
 
 from gpuaccept.model.parts import Subject, name_parts, parts_among
 from gpuaccept.model.units import counted, show
-from gpuaccept.model.verdict import AppliedLimit, Check, Finding, GpuVerdict, Verdict
+from gpuaccept.model.verdict import (
+    AppliedLimit,
+    Check,
+    Closed,
+    Finding,
+    GpuVerdict,
+    Outcome,
+    Repaired,
+    TermResult,
+    Verdict,
+)
 from gpuaccept.model.waivers import Waiver
 from gpuaccept.model.wording import name_gpus
 
@@ -17,6 +27,8 @@ OUTCOMES = {
     "reject": "Reject",
     "incomplete": "Incomplete",
 }
+WORST_FIRST: tuple[Outcome, ...] = ("reject", "incomplete", "accept_with_warnings", "accept")
+NO_ORDER = "No order was given, so no term of a contract was checked."
 STATUSES = {
     "fail": "Outside a failing limit, or wrong data",
     "error": "Tried, but could not be measured",
@@ -119,9 +131,36 @@ def parts(finding: Finding) -> dict[str, str]:
 
 def identity(gpu: GpuVerdict) -> str:
     """What a technician needs to find one card."""
-    label = f"serial {gpu.serial}" if gpu.serial else gpu.uuid
-    parts = (gpu.name, label, gpu.pci_address and f"PCI {gpu.pci_address}")
+    number = f"serial {gpu.serial}" if gpu.serial else gpu.uuid
+    parts = (gpu.name, number, "PCI " * bool(gpu.pci_address) + slot(gpu))
     return ", ".join(part for part in parts if part) or "not identified"
+
+
+def label(gpu: GpuVerdict) -> str:
+    return gpu.serial or gpu.uuid or "unknown"
+
+
+def slot(gpu: GpuVerdict) -> str:
+    """Where a card sits: its PCI address and, on a baseboard, its module id."""
+    module = None if gpu.module is None else f"module {gpu.module}"
+    return ", ".join(filter(None, (gpu.pci_address, module)))
+
+
+def term(result: TermResult) -> str:
+    """A term's name, which says so if it is not the order's."""
+    origin = {"order": "", "config": " (settings)"}.get(result.source, f" ({result.source})")
+    return result.item + origin
+
+
+def work_done(repair: Repaired) -> str:
+    replaced = repair.replaced_by and f"Replaced by {repair.replaced_by}"
+    return ". ".join(filter(None, (replaced, repair.action)))
+
+
+def place_then(closed: Closed) -> str:
+    """What a closed finding was about, with the serials, since the cards may have left."""
+    cards = (f"GPU {card.index} ({label(card)})" for card in closed.cards)
+    return ", ".join(filter(None, (closed.host, *cards, name_parts(closed.subjects))))
 
 
 def place(finding: Finding) -> str:

@@ -25,7 +25,7 @@ def _totals(checks: Iterable[Check]) -> dict[str, str]:
     return {key: str(count) for key, count in (totals | {"skipped": counts["skipped"]}).items()}
 
 
-def _suite(root: Element, verdict: Verdict, group: Group) -> None:
+def _suite(root: Element, verdict: Verdict, group: Group, seal: str | None) -> None:
     name = group.name if verdict.origin == "measured" else f"{group.name} ({verdict.origin})"
     suite = _add(
         root,
@@ -36,6 +36,8 @@ def _suite(root: Element, verdict: Verdict, group: Group) -> None:
         **_totals(group.checks),
     )
     facts = verdict.model_dump(include={"run", "origin", "verdict", "tool_version"})
+    if seal:
+        facts["seal"] = seal
     if group.card:
         facts |= group.card.model_dump(exclude={"verdict"}, exclude_none=True)
     properties = _add(suite, "properties")
@@ -54,10 +56,10 @@ def _suite(root: Element, verdict: Verdict, group: Group) -> None:
             _add(case, "system-out", f"{check.status}: {account(check)}")
 
 
-def as_junit(verdict: Verdict) -> str:
+def as_junit(verdict: Verdict, seal: str | None = None) -> str:
     name = words.printable(f"gpuaccept {verdict.run} ({verdict.origin})")
     root = Element("testsuites", _totals(verdict.checks), name=name)
     for group in by_card(verdict):
-        _suite(root, verdict, group)
+        _suite(root, verdict, group, seal)
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'

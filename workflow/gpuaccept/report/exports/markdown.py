@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from gpuaccept.model.metrics import METRICS
 from gpuaccept.model.verdict import Finding, Verdict
-from gpuaccept.model.wording import name_gpus, sentence
-from gpuaccept.report import words
+from gpuaccept.model.wording import listed, name_gpus, sentence
+from gpuaccept.report import signing, words
 
 _CHECKS_SHOWN = 8  # for each finding
 _CARDS_SHOWN = 32  # past this, only the cards that were not plainly accepted
@@ -53,11 +53,13 @@ def _finding(verdict: Verdict, finding: Finding) -> Iterator[str]:
             for number, (name, text) in enumerate(words.parts(finding).items(), 1)
         },
         "Seen": sentence(finding.message),
+        "Found in run": finding.run,
         "Points to": f"{words.POINTS_TO[finding.points_to]}. "
         f"{words.RETURNS[finding.supports_return]}.",
         "Waived": waiver and words.excuse(waiver),
     }
-    yield f"{_facts(facts)}\n- **Do:** {_prose(finding.remedy)}"
+    closes = f"\n- **What closes it:** {_prose(finding.closed_by)}" if finding.closed_by else ""
+    yield f"{_facts(facts)}\n- **Do:** {_prose(finding.remedy)}{closes}"
     rows: list[Sequence[str]] = [
         (check.id, words.subject(check), check.status, words.reading(check) or check.message)
         for check in checks[:_CHECKS_SHOWN]
@@ -72,14 +74,19 @@ def _finding(verdict: Verdict, finding: Finding) -> Iterator[str]:
 def _cards(verdict: Verdict) -> Iterator[str]:
     cards = [(host, gpu) for host in verdict.hosts for gpu in host.gpus]
     shown = [pair for pair in cards if len(cards) <= _CARDS_SHOWN or pair[1].verdict != "accept"]
+    fates = signing.fates(verdict)
     yield "## Cards"
     if shown:
         yield _table(
-            ("Host", "Driver", "GPU", "Name", "Serial or UUID", "PCI address", "VBIOS", "Result"),
+            (
+                *("Host", "Driver", "GPU", "Name", "Serial or UUID", "Place", "VBIOS"),
+                *("Result", "What to do with it"),
+            ),
             (
                 (
                     *(host.name, host.driver_version, gpu.index, gpu.name, gpu.serial or gpu.uuid),
-                    *(gpu.pci_address, gpu.vbios, words.OUTCOMES[gpu.verdict]),
+                    *(words.slot(gpu), gpu.vbios, words.OUTCOMES[gpu.verdict]),
+                    signing.FATES[fates[host.name, gpu.index]],
                 )
                 for host, gpu in shown
             ),
@@ -88,6 +95,40 @@ def _cards(verdict: Verdict) -> Iterator[str]:
         yield f"Accepted, and not listed: {len(cards) - len(shown)}."
     if not cards:
         yield "None was found."
+
+
+def _section(title: str, heads: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:
+    return [f"## {title}", _table(heads, rows)] if rows else []
+
+
+def _terms(verdict: Verdict) -> list[str]:
+    rows = [(words.term(t), t.required, t.worst, t.where, t.status) for t in verdict.terms]
+    return _section("Terms", ("Term", "Required", "Worst measured", "Where", "Result"), rows)
+
+
+def _settled(verdict: Verdict) -> Iterator[str]:
+    """What was repaired, closed or excused."""
+    yield from _section(
+        "Replaced or repaired",
+        ("Host", "Place", "Serial", "What was done", "Date", "Reference"),
+        [
+            (r.host, r.place, r.serial, words.work_done(r), r.day, r.reference)
+            for r in verdict.repairs
+        ],
+    )
+    yield from _section(
+        "Closed findings",
+        ("Where", "What was found", "In run", "Closed by"),
+        [(words.place_then(c), f"{c.title}. {c.message}", c.run, c.how) for c in verdict.closed],
+    )
+    yield from _section(
+        "Waivers granted",
+        ("For", "Checks excused", "By", "Why", "Until"),
+        [
+            ("; ".join(parts), listed(checks), waiver.who, waiver.reason, waiver.expires)
+            for waiver, checks, parts in signing.excused(verdict)
+        ],
+    )
 
 
 def _figures(verdict: Verdict) -> Iterator[str]:
@@ -107,7 +148,7 @@ def _figures(verdict: Verdict) -> Iterator[str]:
         )
 
 
-def _blocks(verdict: Verdict) -> Iterator[str]:
+def _blocks(verdict: Verdict, seal: str | None) -> Iterator[str]:
     yield f"# GPU acceptance test: {words.OUTCOMES[verdict.verdict]}"
     if notice := words.ORIGINS.get(verdict.origin):
         yield f"**{notice}.**"
@@ -116,9 +157,12 @@ def _blocks(verdict: Verdict) -> Iterator[str]:
         {
             "Scope": sentence(verdict.scope.headline),
             "Run": f"{verdict.run}, by gpuaccept {verdict.tool_version}",
+            "Digest of the run's seal": seal,
             "Started": words.utc(verdict.started),
             "Operator": verdict.operator,
-            "Order": order and ", ".join(filter(None, (order.reference, order.supplier))),
+            "Order": ", ".join(filter(None, (order.reference, order.supplier)))
+            if order
+            else words.NO_ORDER,
             "Return by": order and order.return_by,
             "Compared with": verdict.previous and verdict.previous.run,
             "Not tested": "; ".join(item.rstrip(".") for item in verdict.scope.not_tested),
@@ -128,15 +172,16 @@ def _blocks(verdict: Verdict) -> Iterator[str]:
         yield "## Findings"
     for finding in verdict.findings:
         yield from _finding(verdict, finding)
-    if verdict.changes:
-        yield "## Changes since the previous run"
-        yield _table(
-            ("Host", "On", "Item", "Before", "After"),
-            ((c.host, name_gpus(c.gpus), c.item, c.before, c.after) for c in verdict.changes),
-        )
+    yield from _terms(verdict)
+    yield from _settled(verdict)
+    yield from _section(
+        "Changes since the previous run",
+        ("Host", "On", "Item", "Before", "After"),
+        [(c.host, name_gpus(c.gpus), c.item, c.before, c.after) for c in verdict.changes],
+    )
     yield from _cards(verdict)
     yield from _figures(verdict)
 
 
-def as_markdown(verdict: Verdict) -> str:
-    return "\n\n".join(_blocks(verdict)) + "\n"
+def as_markdown(verdict: Verdict, seal: str | None = None) -> str:
+    return "\n\n".join(_blocks(verdict, seal)) + "\n"

@@ -91,14 +91,15 @@ def _emit(step: tv.TestStep, check: Check, card: HardwareInfo | None) -> None:
         )
 
 
-def as_ocp(verdict: Verdict) -> str:
+def as_ocp(verdict: Verdict, seal: str | None = None) -> str:
     output = _Lines(verdict)
     tv.config(writer=output, enable_runtime_checks=False)
     run = tv.TestRun(
         "gpuaccept",
         verdict.tool_version,
         command_line="",
-        parameters={"run": verdict.run, "origin": verdict.origin, "level": verdict.scope.level},
+        parameters={"run": verdict.run, "origin": verdict.origin, "level": verdict.scope.level}
+        | ({"seal": seal} if seal else {}),
     )
     dut, cards = _describe(verdict)
     run.start(dut=dut)

@@ -15,7 +15,7 @@ _CARD = ("name", "serial", "uuid", "pci_address")
 COLUMNS = (
     *("run", "origin", "verdict", "started", "host", "driver_version", "gpus", *_CARD),
     *("check", "status", "value", "unit", *_LIMIT, "source", "message", "remedy", "waiver"),
-    *("part", "part_serial"),
+    *("part", "part_serial", "module", "seal"),
 )
 # Where a cell starts, or would in a spreadsheet that splits at semicolons or tabs.
 _FORMULA = re.compile(r"""(^|[;\t\n])(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])""")
@@ -25,7 +25,7 @@ def _cell(value: object) -> object:
     return _FORMULA.sub(r"\1'", words.printable(value)) if isinstance(value, str) else value
 
 
-def as_csv(verdict: Verdict) -> str:
+def as_csv(verdict: Verdict, seal: str | None = None) -> str:
     """It starts with a byte-order mark, without which Excel misreads UTF-8."""
     text = io.StringIO()
     table = csv.writer(text)
@@ -44,6 +44,8 @@ def as_csv(verdict: Verdict) -> str:
                 waiver and f"{waiver.who}, until {waiver.expires}: {waiver.reason}",
                 name_parts(check.subjects),
                 " ".join(part.serial for part in check.subjects if part.serial),
+                group.card and group.card.module,
+                seal,
             )
             table.writerow(map(_cell, row))
     return "\N{BYTE ORDER MARK}" + text.getvalue()
