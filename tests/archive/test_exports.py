@@ -12,8 +12,10 @@ import pytest
 from markdown_it import MarkdownIt
 
 from gpuaccept.archive.folder import find_run, load_verdict
-from gpuaccept.archive.seal import verify
+from gpuaccept.archive.seal import seal_digest, verify
 from gpuaccept.judge import judge
+from gpuaccept.pipeline.finished import exporting
+from gpuaccept.report.exports.handing_on import stamped
 from gpuaccept.report.exports.junit import as_junit
 from gpuaccept.report.exports.markdown import as_markdown
 from gpuaccept.report.exports.ocp import as_ocp
@@ -145,7 +147,9 @@ def test_pdf_is_made_from_the_sealed_page_unless_it_is_redacted(cli, filed, meas
     monkeypatch.setattr(target, lambda page, paper: f"{paper} {page}".encode())
     page = (filed(run=measured(host="gpu07")) / "report.html").read_text()
     assert cli("export", "run", "--output", "run.pdf", "--paper", "letter")[0] == 0
-    assert contents("run.pdf") == f"Letter {page}"
+    before, _, after = re.split(r'(<p class="note seal">.*</p>)', page)
+    assert contents("run.pdf").startswith(f"Letter {before}")
+    assert contents("run.pdf").endswith(after)
     assert cli("export", "run", "--output", "run.pdf", "--redact")[0] == 0
     assert "gpu07" in page and "gpu07" not in contents("run.pdf")
 
@@ -235,8 +239,38 @@ def test_one_cards_pack_is_a_run_that_proves_its_fault_and_shows_no_other_card(
     }
     command = re.search(r"grep .*", (pack / "EXTRACT.txt").read_text())[0]
     checked = subprocess.run(command, shell=True, cwd=pack, capture_output=True, check=True)
-    assert checked.stdout.count(b": OK") == 3
+    assert checked.stdout.count(b": OK") == 2  # its p2p record saw GPU 3, and is cut
     assert cli("judge", "run-gpu2.zip")[0] == 3
+
+
+def test_beside_sound_cards_all_of_a_cards_evidence_is_as_sealed(cli, filed, measured, results):
+    run = measured("a100-pcie", {"stages": "p2p,bandwidth"}, host="n1", faults=[NARROW_LINK])
+    folder = filed(run=run)
+    assert cli("export", "run", "--gpu", "2")[0] == 0
+    pack = find_run("run-gpu2.zip", results)
+    for name in (f"evidence/n1/gpu2/{stage}.json" for stage in ("query", "p2p", "bandwidth")):
+        assert (pack / name).read_bytes() == (folder / name).read_bytes()
+        assert name in (pack / "EXTRACT.txt").read_text()
+
+
+@pytest.mark.parametrize("kind", [*TEXT_FORMATS, "pdf"])
+def test_an_export_states_the_seals_digest_unless_it_is_redacted(cli, filed, monkeypatch, kind):
+    monkeypatch.setattr(exporting, "render_pdf", lambda page, paper: page.encode())
+    digest = seal_digest(filed())
+    for words in ((), ("--gpu", "0")):
+        assert cli("export", "run", "-f", kind, "-o", "out", *words)[0] == 0
+        assert digest in contents("out")
+    assert cli("export", "run", "-f", kind, "-o", "out", "--redact")[0] == 0
+    assert digest not in contents("out") and "withheld in a redacted copy" in contents("out")
+
+
+def test_a_page_of_the_first_release_gets_the_digest_above_its_signatures(cli, monkeypatch):
+    monkeypatch.setattr(exporting, "render_pdf", lambda page, paper: page.encode())
+    old = Path(__file__).with_name("format1") / "run"
+    assert cli("export", old, "-o", "old.pdf")[0] == 0
+    page = contents("old.pdf")
+    assert page.index("Sign-off") < page.index(seal_digest(old)) < page.index("The delivery is")
+    assert "sha256:1" in stamped("<p>This report could not be drawn.</p>", "sha256:1")
 
 
 def test_a_card_that_failed_with_a_peer_is_not_accepted_from_its_pack(cli, filed, measured):

@@ -4,7 +4,9 @@ import pytest
 import yaml
 
 from gpuaccept.judge import judge
+from gpuaccept.model.errors import UsageError
 from gpuaccept.pipeline.simulation import simulate
+from gpuaccept.report.pdf import render_pdf
 from report.pages import HOSTILE, Reported, poisoned
 
 ORDER = {
@@ -18,6 +20,14 @@ WAIVERS = [{"check": "*.previous", "reason": "Known", "who": "ops", "expires": "
 
 def machine(base, *faults, **more):
     return {"base": base, "faults": list(faults), **more}
+
+
+@pytest.fixture
+def needs_weasyprint():
+    try:
+        render_pdf("")
+    except UsageError as error:
+        pytest.skip(str(error))
 
 
 @pytest.fixture(scope="session")
@@ -35,6 +45,8 @@ def reported(tmp_path_factory):
                 run = simulate("h100", operator="ops")
             case "eight":
                 run = simulate("hgx-h100-faulty", order=str(folder / "order"), burn="10s")
+            case "delivered":
+                run = simulate("hgx-h100", order=str(folder / "order"), burn="10s")
             case "lost":
                 lost = {"kind": "falls_off_bus", "gpu": 1, "stage": "burn"}
                 run = simulate(machine("rtx4090-pair", lost), burn="10s")

@@ -15,7 +15,7 @@ HOSTILE = MARKUP + "{{7*7}}[red]\x1b]0;title\x07\x9b2J\r\u202e\udc80" + "W" * 90
 _KEYWORDS = {
     *("id", "metric", "test", "stage", "phase", "unit", "cause", "origin", "verdict", "outcome"),
     *("status", "waived_status", "source", "fail_source", "warn_source", "points_to", "state"),
-    "supports_return",
+    *("supports_return", "sealed"),
 }
 
 

@@ -45,8 +45,15 @@ def test_every_link_lands_below_the_notice_that_stays_on_screen(browse):
     assert len(landings) > 15 and all(each == [1, 0, True] for each in landings)
 
 
-def test_eight_gpus_with_findings_are_signed_on_page_one_of_letter(browse):
-    pages = PdfReader(io.BytesIO(browse("eight", 1280).pdf(8.5, 11, "1-2"))).pages
+def test_a_healthy_host_of_eight_with_an_order_is_signed_on_page_one_of_letter(browse):
+    pages = PdfReader(io.BytesIO(browse("delivered", 1280).pdf(8.5, 11, "1-2"))).pages
     first, second = (page.extract_text() for page in pages)
     assert "Signature" in first and "The evidence" in second
     assert "SIMULATED" in first and "SIMULATED" in second
+
+
+def test_with_findings_page_one_says_what_goes_back_and_the_evidence_waits(browse):
+    pages = PdfReader(io.BytesIO(browse("eight", 1280).pdf(8.5, 11, "1-3"))).pages
+    texts = [page.extract_text() for page in pages]
+    signed = next(number for number, text in enumerate(texts) if "Signature" in text)
+    assert "Send back" in texts[0] and "The evidence" in texts[signed + 1]

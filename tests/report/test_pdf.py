@@ -8,14 +8,6 @@ from gpuaccept.model.errors import UsageError
 from gpuaccept.report.pdf import render_pdf
 
 
-@pytest.fixture
-def needs_weasyprint():
-    try:
-        render_pdf("")
-    except UsageError as error:
-        pytest.skip(str(error))
-
-
 def test_without_the_extra_it_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "weasyprint", None)
     with pytest.raises(UsageError, match="--extra pdf"):

@@ -1,6 +1,7 @@
 """The Jinja environment of every page. Pages extend base.html.j2 and use parts/marks.html.j2."""
 
 import re
+import shlex
 from functools import cache
 from typing import Any
 
@@ -10,7 +11,7 @@ from markupsafe import Markup, escape
 from gpuaccept.model.bundle import TEMPLATES
 from gpuaccept.model.units import counted, show_bytes, show_duration
 from gpuaccept.model.wording import listed, name_gpus, ranges, sentence
-from gpuaccept.report import signing, words
+from gpuaccept.report import links, signing, words
 
 
 def render(template: str, **context: Any) -> str:
@@ -38,8 +39,10 @@ def environment() -> Environment:
         "figure": words.figure,
         "gpus": name_gpus,
         "hex": hex,
+        "href": links.href,
         "listed": listed,
         "prose": _prose,
+        "quoted": shlex.quote,
         "ranges": ranges,
         "sentence": sentence,
         "signed": words.signed,

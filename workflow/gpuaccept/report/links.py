@@ -7,6 +7,10 @@ from gpuaccept.model.verdict import Finding, Verdict
 from gpuaccept.report import words
 
 
+def href(path: str) -> str:
+    return quote(path, errors="replace")
+
+
 class Links:
     def __init__(self, verdict: Verdict, overview: Overview) -> None:
         self._outcomes = {host.name: host.verdict for host in verdict.hosts}
@@ -28,10 +32,10 @@ class Links:
         return f"host-{self._numbers.get(host, 0)}"
 
     def to_run(self, run: HostRun) -> str | None:
-        return quote(run.report) if run.report and not self._is_overruled(run) else None
+        return href(run.report) if run.report and not self._is_overruled(run) else None
 
     def to_finding(self, finding: Finding) -> str:
-        return quote(finding.report) if finding.report else f"#{self.anchor(finding.host)}"
+        return href(finding.report) if finding.report else f"#{self.anchor(finding.host)}"
 
     def to_host(self, host: str) -> str | None:
         if host in self.latest and (report := self.to_run(self.latest[host])):

@@ -70,7 +70,7 @@ def kept_cards(verdict: Verdict) -> dict[str, list[GpuVerdict]]:
 
 def excused(verdict: Verdict) -> list[Excused]:
     """The waivers that took effect, whether the run's or one of its hosts'."""
-    waived = grouped((c.waiver.model_dump_json(), c) for c in verdict.checks if c.waiver)
+    waived = grouped((repr(c.waiver), c) for c in verdict.checks if c.waiver)
     return [
         Excused(waiver, list(dict.fromkeys(c.id for c in checks)), list(_parts(verdict, checks)))
         for checks in waived.values()

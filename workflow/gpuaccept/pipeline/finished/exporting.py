@@ -9,6 +9,7 @@ from gpuaccept.model.errors import UsageError
 from gpuaccept.model.record import one_of
 from gpuaccept.pipeline.finished.extracts import Extract, take_extract, write_extract
 from gpuaccept.pipeline.finished.output import output_file
+from gpuaccept.report.exports.handing_on import stamped, unlinked
 from gpuaccept.report.exports.junit import as_junit
 from gpuaccept.report.exports.markdown import as_markdown
 from gpuaccept.report.exports.ocp import as_ocp
@@ -28,9 +29,10 @@ _TEXTS = {"csv": as_csv, "junit": as_junit, "ocp": as_ocp, "markdown": as_markdo
 
 def _write(source: Extract, kind: str, paper: str, file: BinaryIO) -> None:
     if kind in _TEXTS:
-        file.write(_TEXTS[kind](source.verdict).encode(errors="replace"))
+        file.write(_TEXTS[kind](source.verdict, source.seal).encode(errors="replace"))
     elif kind == "pdf":
-        file.write(render_pdf(source.page(), "Letter" if paper == "letter" else "A4"))
+        page = unlinked(stamped(source.page(), source.seal))
+        file.write(render_pdf(page, "Letter" if paper == "letter" else "A4"))
     else:
         with tempfile.TemporaryDirectory(prefix="gpuaccept-") as scratch:
             folder = source.folder if source.is_whole else write_extract(source, Path(scratch))

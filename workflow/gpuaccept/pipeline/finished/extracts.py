@@ -15,7 +15,7 @@ from gpuaccept.archive.folder import (
     load_verdict,
     write_previous,
 )
-from gpuaccept.archive.seal import is_sealed, seal
+from gpuaccept.archive.seal import is_sealed, seal, seal_digest, seal_problems
 from gpuaccept.judge import judge
 from gpuaccept.model.documents import decode
 from gpuaccept.model.evidence import Evidence
@@ -26,15 +26,19 @@ from gpuaccept.model.metrics import INVENTORY, QUERY
 from gpuaccept.model.run import Run
 from gpuaccept.model.verdict import ACCEPTED, UNTROUBLED, Check, Verdict
 from gpuaccept.model.wording import listed
-from gpuaccept.pipeline.fleet.folder import load_roster, write_roster
+from gpuaccept.pipeline.finished.packs import find_card
+from gpuaccept.pipeline.fleet.folder import load_roster, replaced_runs, write_roster
 from gpuaccept.report.environment import render
-from gpuaccept.report.exports.one_gpu import find_gpu, narrow
+from gpuaccept.report.exports.handing_on import stamped
+from gpuaccept.report.exports.one_gpu import narrow
 from gpuaccept.report.exports.redaction import Redactor
+from gpuaccept.report.exports.withholding import Withholder
 from gpuaccept.report.fleet import render_fleet
 from gpuaccept.report.html import render_report
 
 _ORIGINAL = "original"  # in a one-card pack: the seal of the run that it was cut from
 _NOTICE = "EXTRACT.txt"
+_NO_DIGEST = "withheld in a redacted copy"  # whoever holds the run could tell by it whose this is
 
 
 @dataclass
@@ -49,6 +53,8 @@ class Extract:
     logs: dict[str, Path] = field(default_factory=dict)  # by their names in the extract
     gpu: int | None = None
     redactor: Redactor | None = None
+    withholder: Withholder | None = None  # of a pack's logs
+    seal: str = ""  # the digest of the run that was exported
 
     @property
     def is_whole(self) -> bool:
@@ -71,19 +77,20 @@ def take_extract(folder: Path, gpu: str | None, redact: bool, with_figures: bool
     """`with_figures` adds to a fleet's verdict its hosts' passing speeds, which it leaves out."""
     verdict = load_intact(folder)
     redactor = Redactor(verdict, _outlines(folder)) if redact else None
-    if gpu is not None:
-        return _handed_on(_one_card(folder, verdict, gpu), redactor)
+    extract = (
+        _all(folder, verdict, with_figures) if gpu is None else _one_card(folder, verdict, gpu)
+    )
+    extract.seal = seal_digest(folder)
+    return _handed_on(extract, redactor)
+
+
+def _all(folder: Path, verdict: Verdict, with_figures: bool) -> Extract:
     if not layout.is_fleet(folder):
-        return _handed_on(
-            Extract(folder, load_run(folder), verdict, load_previous(folder)), redactor
-        )
+        return Extract(folder, load_run(folder), verdict, load_previous(folder))
     run = load_run(folder, with_evidence=False)
     if with_figures:
         _add_passes(verdict, layout.host_runs(folder), lambda check: _is_headline(check, run))
-    overview = read_record(Overview, folder / layout.OVERVIEW)
-    for each in overview.runs:  # the runs that later ones replaced are not handed on
-        each.report = each.report if each.counts else None
-    return _handed_on(Extract(folder, run, verdict, overview=overview), redactor)
+    return Extract(folder, run, verdict, overview=read_record(Overview, folder / layout.OVERVIEW))
 
 
 def _is_headline(check: Check, run: Run) -> bool:
@@ -119,14 +126,14 @@ def _add_passes(fleet: Verdict, hosts: Iterable[Path], wanted: Callable[[Check],
 
 
 def _one_card(folder: Path, verdict: Verdict, word: str) -> Extract:
-    host, gpu = find_gpu(verdict, word)
-    home = folder / layout.HOSTS / host.name if layout.is_fleet(folder) else folder
-    if home != folder:
-        _add_passes(verdict, [home], lambda check: True)
-    run = replace(load_run(folder, with_evidence=False), evidence=load_run(home).evidence)
-    run, verdict = narrow(run, verdict, host, gpu)
+    seen, verdict = find_card(folder, verdict, word)
+    if layout.is_fleet(folder):
+        _add_passes(verdict, [seen.folder], lambda check: True)
+    whole = replace(load_run(folder, with_evidence=False), evidence=load_run(seen.folder).evidence)
+    withholder = Withholder(whole, verdict, seen.host.name, seen.gpu)
+    run, verdict = narrow(whole, verdict, seen.host, seen.gpu, seen.verdict)
     _note_unproven(run, verdict)
-    return Extract(home, run, verdict, gpu=gpu.index)
+    return Extract(seen.folder, run, verdict, gpu=seen.gpu.index, withholder=withholder)
 
 
 def _note_unproven(run: Run, verdict: Verdict) -> None:
@@ -153,7 +160,8 @@ def _handed_on(extract: Extract, redactor: Redactor | None) -> Extract:
     ours = extract.run.info.origin != "imported"
     paths = [_log_of(extract.folder, each) if ours else None for each in extract.run.evidence]
     if redactor:
-        extract = replace(redactor.copy(extract), redactor=redactor)
+        extract.run.info.problems += extract.run.unreadable  # those files are not copied
+        extract = replace(redactor.copy(extract), redactor=redactor, seal=_NO_DIGEST)
         extract.verdict.scope.headline = f"Redacted copy. {extract.verdict.scope.headline}"
     pairs = zip(extract.run.evidence, paths, strict=True)
     extract.logs = {evidence.log: path for evidence, path in pairs if evidence.log and path}
@@ -166,39 +174,70 @@ def write_extract(extract: Extract, scratch: Path) -> Path:
     if extract.previous:
         write_previous(folder, extract.previous)
     for name, path in extract.logs.items():
-        data = path.read_bytes()
-        write_atomic(folder / name, redactor.text(decode(data)) if redactor else data)
+        write_atomic(folder / name, _log_text(extract, path))
+    if redactor and extract.gpu is None:
+        _write_inner_runs(extract.folder, redactor, folder)
     if extract.overview and redactor:
-        write_record(folder / layout.OVERVIEW, extract.overview)
-        write_roster(folder, redactor.copy(load_roster(extract.folder)))
-        for host in layout.host_runs(extract.folder):
-            _write_host(host, redactor, folder / layout.HOSTS / redactor.text(host.name))
+        _write_fleet(extract.folder, extract.overview, redactor, folder)
     write_record(folder / layout.VERDICT, extract.verdict)
-    write_atomic(folder / layout.REPORT, extract.page())
-    untouched = None if redactor else _keep_original(extract, folder)
+    write_atomic(folder / layout.REPORT, stamped(extract.page(), extract.seal))
+    untouched = [] if redactor else _keep_original(extract, folder)
     write_atomic(folder / _NOTICE, render(f"{_NOTICE}.j2", source=extract, untouched=untouched))
     seal(folder)
     return folder
 
 
+def _log_text(extract: Extract, path: Path) -> str:
+    text = decode(path.read_bytes())
+    text = extract.withholder.text(text) if extract.withholder else text
+    return extract.redactor.text(text) if extract.redactor else text
+
+
+def _write_fleet(source: Path, overview: Overview, redactor: Redactor, target: Path) -> None:
+    """With what it was compared with, or its regressions would not be found again."""
+    for each in overview.runs:  # an early overview does not say what the hosts' own reports do
+        run = (target / each.report).parent if each.report else None
+        if run and not each.sealed and run in (*layout.host_runs(target), *replaced_runs(target)):
+            each.sealed = load_verdict(run).verdict if is_sealed(run) else None
+    write_record(target / layout.OVERVIEW, overview)
+    write_roster(target, redactor.copy(load_roster(source)))
+    if (previous := source / layout.PREVIOUS).is_dir():
+        write_previous(target, redactor.copy(load_run(previous, with_evidence=False)))
+        _write_inner_runs(previous, redactor, target / layout.PREVIOUS)
+
+
+def _write_inner_runs(source: Path, redactor: Redactor, target: Path) -> None:
+    """The earlier ones too, since an open failure may be in any of them."""
+    for run in (*layout.host_runs(source), *replaced_runs(source)):
+        _write_host(run, redactor, target / redactor.inner_path(run.relative_to(source).as_posix()))
+
+
 def _write_host(source: Path, redactor: Redactor, target: Path) -> None:
-    """A host whose job was killed has evidence, but no verdict and no seal."""
+    """A killed job left no verdict and no seal. A new seal must not clear an altered run."""
     run, scratch = load_run(source), target.with_name(".draft")
+    run.info.problems += (doubts := seal_problems(source, run.info))
     if is_sealed(source):
-        extract = Extract(source, run, load_verdict(source), load_previous(source))
+        previous = load_previous(source)
+        verdict = judge(run, previous) if doubts else load_verdict(source)
+        extract = Extract(source, run, verdict, previous)
         folder = write_extract(_handed_on(extract, redactor), scratch)
     else:
         folder = create_run(scratch, redactor.copy(run))
+        _write_inner_runs(source, redactor, folder)
     folder.rename(target)
     scratch.rmdir()
 
 
-def _keep_original(extract: Extract, folder: Path) -> str:
-    """Copy the card's own files byte for byte, with the seal that vouches for them."""
-    own = [each.path for each in extract.run.evidence if each.gpu == extract.gpu]
-    for name in own:
+def _keep_original(extract: Extract, folder: Path) -> list[str]:
+    """Copy byte for byte the card's files from which nothing was cut, and the seal over them."""
+    if not is_sealed(extract.folder):
+        return []
+    sealed = {each.path: each for each in load_run(extract.folder).evidence}
+    own = (each for each in extract.run.evidence if each.gpu == extract.gpu)
+    untouched = [each.path for each in own if each == sealed.get(each.path)]
+    for name in untouched:
         shutil.copyfile(extract.folder / name, folder / name)
     for name in (layout.SUMS, layout.SIGNATURE):
         if (extract.folder / name).is_file():
             write_atomic(folder / _ORIGINAL / name, (extract.folder / name).read_bytes())
-    return f"{Path(own[0]).parent.as_posix()}/" if own and is_sealed(extract.folder) else ""
+    return untouched

@@ -11,6 +11,7 @@ from pathlib import PurePath
 from typing import TypeVar
 
 from gpuaccept.model.hostnames import expand_hosts
+from gpuaccept.model.parts import serial_key
 from gpuaccept.model.record import REDACTED
 from gpuaccept.model.run import Run
 from gpuaccept.model.verdict import Verdict
@@ -29,14 +30,16 @@ _WHOLE_PATH = re.compile(rf"(?:{_ROOT})[^\n]+")
 _QUOTED_PATH = re.compile(rf"""(?<=(["']))(?:{_ROOT})[^\n]{{1,4096}}?(?=\1)""")
 _REST = r"""[^\s"'`]*[^\s"'`.,:;)]"""  # of a path, less the sentence's punctuation
 _PATH = re.compile(rf"(?<![\w/.%)\]<])(?:{_ROOT}){_REST}")
-_HOST_RANGE = re.compile(r"(?<![\w.-])[\w.-]+\[[\d,-]+\](?:[\w.-]*\w)?")
+HOST_RANGE = re.compile(r"(?<![\w.-])[\w.-]+\[[\d,-]+\](?:[\w.-]*\w)?")
 # Fields that hold our own words, which a host may happen to be called too.
-_VOCABULARY = re.compile(
+VOCABULARY = re.compile(
     "against|topic|cause|check|code|id|kind|levels?|metric|model|origin|outcome|phase|points_to|reasons|relation"
     "|(fail_|warn_)?source|stages?|state|(waived_)?status|supports_return|test|unit|verdict"
-    "|(fail|warn)_(below|above)|per|take|better|holds|reach|scope|subject|module"
+    "|(fail|warn)_(below|above)|per|take|better|holds|reach|scope|subject|module|sealed"
 )
-_SERIALS = ("serial", "serials")
+_SERIALS = ("serial", "serials", "replaced_by")
+_INNER_PATHS = ("folder", "report")
+_INNER_HOST = re.compile(r"(?<![^/])(hosts|earlier)/([^/]+)")
 _PATTERNS = ("pattern", "expect", "forbid")
 _PEOPLE = ("operator", "who")
 _SLURM = ("account", "partition", "reservation")
@@ -70,7 +73,7 @@ class Redactor:
         if _WHOLE_PATH.fullmatch(text):  # in running text, a space would end it too soon
             path = PurePath(text)
             self._paths |= {str(part) for part in (path, *path.parents) if " " in part.name}
-        elif key in _SERIALS or (key == "gpus" and text.isalnum()):
+        elif _is_serial(key, text) or (key == "gpus" and text.isalnum()):
             if len(text) >= _SHORTEST_SERIAL and re.search(r"\d", text):  # not a placeholder
                 self._ids[text.lower()] = "serial"
                 self._alias("serial", text)
@@ -78,12 +81,12 @@ class Redactor:
             self._ids[text.lower()] = "uuid"  # old drivers wrote them in another shape
         elif key in ("host", "hosts") and text:
             for name in [text] if key == "host" else _host_names(text):
-                self._hosts |= {name, _short(name)}
+                self._hosts |= {name, short_name(name)}
                 self._host(name)
         return text
 
     def _alias(self, kind: str, text: str) -> str:
-        key = (kind, text.lower())
+        key = (kind, serial_key(text) if kind == "serial" else text.lower())
         if key not in self._aliases:
             self._counts[kind] += 1
             self._aliases[key] = f"{REDACTED}{kind}-{self._counts[kind]}"
@@ -93,7 +96,7 @@ class Redactor:
         return self._alias(self._ids.get(found[0].lower(), "uuid"), found[0])
 
     def _host(self, name: str) -> str:
-        return self._alias("host", _short(name))
+        return self._alias("host", short_name(name))
 
     def _host_range(self, found: re.Match[str]) -> str:
         names = _host_names(found[0])
@@ -103,22 +106,28 @@ class Redactor:
         for paths in (self._known_path, _QUOTED_PATH, _PATH):
             text = paths.sub(PATH, text)
         text = self._known_host.sub(lambda found: self._host(found[0]), text)
-        text = _HOST_RANGE.sub(self._host_range, text)
+        text = HOST_RANGE.sub(self._host_range, text)
         text = self._known_id.sub(self._id, text)
         return _UUID.sub(self._id, text)
+
+    def inner_path(self, path: str) -> str:
+        """A path within a run's folder, in which only the hosts' folders have telling names."""
+        return _INNER_HOST.sub(lambda found: f"{found[1]}/{self._host(found[2])}", path)
 
     def _field(self, key: str, text: str) -> str:
         if key in _PATTERNS:  # what is left must still be a regular expression with one group
             return text if self.text(text) == text and "/" not in text else f"({REDACTED}pattern)"
         if _WHOLE_PATH.fullmatch(text) and key != "unit":
             return PATH
-        if not text or _VOCABULARY.fullmatch(key):
+        if not text or VOCABULARY.fullmatch(key):
             return text
         if key in _PEOPLE:
             return self._alias("person", text)
         if key in _SLURM:
             return self._alias(key, text)
-        if key in _SERIALS:
+        if key in _INNER_PATHS:
+            return self.inner_path(text)
+        if _is_serial(key, text):
             return self._alias("serial", text)
         if key == "hosts" and (names := _host_names(text)):
             return ",".join(map(self._host, names))
@@ -128,6 +137,11 @@ class Redactor:
         return rewritten(records, self._field)
 
 
-def _short(host: str) -> str:
+def _is_serial(key: str, text: str) -> bool:
+    """A repair may give a card's UUID in its serial's place."""
+    return key in _SERIALS and not _UUID.search(text)
+
+
+def short_name(host: str) -> str:
     """Without its domain. An IP address stays whole."""
     return host if host.replace(".", "").isdecimal() else host.partition(".")[0]
