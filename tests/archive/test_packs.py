@@ -234,10 +234,12 @@ def test_redaction_covers_repairs_and_the_folders_of_earlier_runs(measured):
     verdict = judge(run)
     serial = verdict.hosts[0].gpus[0].serial
     verdict.repairs = [Repaired(serial=f"00{serial}", replaced_by="1659999999999")]
+    verdict.repairs[0].host = "rack[1-2]"
     verdict.repairs[0].action = "swapped for 1659999999999"
     verdict.findings[0].report = "earlier/earlier/001/report.html"
     copy = Redactor(verdict, [run]).copy(verdict)
     [repair] = copy.repairs
+    assert repair.host == "redacted-host-2,redacted-host-3"
     assert repair.serial == copy.hosts[0].gpus[0].serial == "redacted-serial-1"
     assert repair.replaced_by == "redacted-serial-2" and repair.action.endswith(repair.replaced_by)
     assert copy.findings[0].report == "earlier/redacted-host-1/001/report.html"

@@ -36,6 +36,7 @@ VOCABULARY = re.compile(
     "against|topic|cause|check|code|id|kind|levels?|metric|model|origin|outcome|phase|points_to|reasons|relation"
     "|(fail_|warn_)?source|stages?|state|(waived_)?status|supports_return|test|unit|verdict"
     "|(fail|warn)_(below|above)|per|take|better|holds|reach|scope|subject|module|sealed"
+    "|replaced|derived"
 )
 _SERIALS = ("serial", "serials", "replaced_by")
 _INNER_PATHS = ("folder", "report")
@@ -80,7 +81,8 @@ class Redactor:
         elif key in ("uuid", "boot_id") and text and not _UUID.fullmatch(text.removeprefix("GPU-")):
             self._ids[text.lower()] = "uuid"  # old drivers wrote them in another shape
         elif key in ("host", "hosts") and text:
-            for name in [text] if key == "host" else _host_names(text):
+            is_set = key == "hosts" or "[" in text or "," in text  # as a repair's `host` may be
+            for name in _host_names(text) if is_set else [text]:
                 self._hosts |= {name, short_name(name)}
                 self._host(name)
         return text
