@@ -278,7 +278,7 @@ def test_a_card_that_failed_with_a_peer_is_not_accepted_from_its_pack(cli, filed
     filed(run=measured("rtx4090-pair", {"stages": "p2p"}, faults=[fault]))
     assert cli("export", "run", "--gpu", "0")[0] == 0
     status, output = cli("judge", "run-gpu0.zip")
-    assert status == 4 and "p2p.data" in output
+    assert status == 3 and "p2p.data" in output
 
 
 def test_an_innocent_cards_pack_is_not_rejected(cli, filed, faulty):

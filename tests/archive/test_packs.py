@@ -6,10 +6,11 @@ from urllib.parse import unquote
 
 import pytest
 
-from gpuaccept.archive.files import write_record
-from gpuaccept.archive.folder import find_run, load_run, load_verdict
+from gpuaccept.archive.folder import copy_run, create_run, find_run, load_run, load_verdict
 from gpuaccept.judge import judge
-from gpuaccept.model.verdict import UNTROUBLED, Closed, Repaired
+from gpuaccept.model.run import Parent
+from gpuaccept.model.verdict import UNTROUBLED, Repaired
+from gpuaccept.pipeline.finish import finish_run
 from gpuaccept.pipeline.finished import exporting
 from gpuaccept.report.exports.one_gpu import narrow
 from gpuaccept.report.exports.redaction import Redactor
@@ -139,21 +140,13 @@ def renumber(run, order):
     return run
 
 
-def amend(folder, reseal, change):
-    verdict = load_verdict(folder)
-    change(verdict)
-    write_record(folder / "verdict.json", verdict)
-    reseal(folder)
-
-
 def test_a_pack_has_the_run_that_shows_the_failure_where_the_card_then_was(
-    cli, host, filed, measured, zipped, results, reseal
+    cli, host, filed, measured, zipped, results
 ):
     bad = cards(host("monday", 1, BAD_SM))[1]
     again = measured("a100-pcie", {"stages": "compute"}, host="node01", unit=1)
     filed("tuesday", renumber(again, [0, 3, 2, 1]))
     assert cli("merge", "monday", "tuesday", "--run", "all")[0] == 3
-    amend(results / "all", reseal, lambda v: setattr(v.findings[0], "folder", "earlier/node01/001"))
     pack, _ = zipped("all", "--gpu", "node01:3")
     name = "evidence/node01/gpu1/compute.json"
     assert (pack / name).read_bytes() == (results / "monday" / name).read_bytes()
@@ -166,27 +159,10 @@ def test_a_pack_has_the_run_that_shows_the_failure_where_the_card_then_was(
 
 
 @pytest.mark.parametrize("is_recorded", [False, True])
-def test_a_card_that_has_left_is_packed_by_its_serial(
-    cli, host, zipped, results, reseal, is_recorded
-):
+def test_a_card_that_has_left_is_packed_by_its_serial(cli, host, zipped, write_yaml, is_recorded):
     old, new = cards(host("monday", 1, BAD_SM)), cards(host("tuesday", 1, unit=9))
-    cli("merge", "monday", "tuesday", "--run", "all")
-
-    def close(verdict):
-        told = {"cause": "bad_sm", "status": "fail", "title": "A bad SM", "message": "Wrong."}
-        where = {
-            "host": "node01",
-            "cards": [old[1]],
-            "run": "monday",
-            "folder": "earlier/node01/001",
-        }
-        verdict.closed = [Closed(**told, **where, how=f"replaced by {new[1].serial}")]
-        verdict.repairs = [
-            Repaired(serial=a.serial, replaced_by=b.serial) for a, b in zip(old, new, strict=True)
-        ]
-
-    if is_recorded:
-        amend(results / "all", reseal, close)
+    repairs = write_yaml("repairs.yaml", [{"host": "node01", "replaced": "baseboard"}])
+    cli("merge", "monday", "tuesday", "--run", "all", *["--repairs", repairs] * is_recorded)
     pack, text = zipped("all", "--gpu", old[1].serial)
     assert [gpu.serial for gpu in old + new if gpu.serial in text] == [old[1].serial]
     verdict = load_verdict(pack)
@@ -218,6 +194,37 @@ def test_a_redacted_fleet_keeps_the_failure_of_an_earlier_run(cli, host, zipped)
     assert [secret for secret in ("node01", *serials) if secret in text] == []
     assert (copy / "earlier" / "redacted-host-1" / "001" / "SHA256SUMS").is_file()
     assert (cli("verify", "out.zip")[0], cli("judge", "out.zip")[0]) == (0, 3)
+
+
+def test_a_redacted_fleet_keeps_its_repairs_and_its_closed_findings(cli, host, zipped, write_yaml):
+    old, new = cards(host("monday", 1, BAD_SM)), cards(host("tuesday", 1, unit=9))
+    serials = {"serial": [c.serial for c in old], "replaced_by": [c.serial for c in new]}
+    repairs = write_yaml("repairs.yaml", [serials | {"host": "node[01-02]"}])
+    assert cli("merge", "monday", "tuesday", "--repairs", repairs, "--run", "all")[0] == 0
+    copy, text = zipped("all", "--redact")
+    assert [gpu.serial for gpu in old + new if gpu.serial in text] == []
+    assert "node0" not in text and "node[" not in text
+    [closed] = load_verdict(copy).closed
+    assert closed.report == "earlier/redacted-host-1/001/report.html"
+    assert cli("judge", "out.zip")[0] == 0
+
+
+def test_a_resumed_run_is_packed_and_redacted_with_the_run_that_it_resumed(
+    cli, host, measured, zipped, results
+):
+    monday = host("monday", 1, BAD_SM)
+    again = measured("a100-pcie", {"stages": "compute"}, host="node01", unit=1)
+    again.info.name, again.info.parent = "resumed", Parent(run="monday", relation="resumed")
+    folder = create_run(results, again)
+    copy_run(monday, folder / "earlier" / "node01" / "001")
+    assert finish_run(folder).verdict == "reject"
+    assert 'href="earlier/node01/001/report.html"' in (folder / "report.html").read_text()
+    pack, _ = zipped("resumed", "--gpu", "1")
+    name = "evidence/node01/gpu1/compute.json"
+    assert (pack / name).read_bytes() == (monday / name).read_bytes()
+    assert cli("judge", "out.zip")[0] == 3
+    assert "node01" not in zipped("resumed", "--redact")[1]
+    assert cli("judge", "out.zip")[0] == 3
 
 
 def test_a_redacted_fleet_keeps_what_it_was_compared_with(cli, filed, measured, zipped):

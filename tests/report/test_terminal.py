@@ -40,6 +40,7 @@ def test_a_narrow_terminal_wraps_prose_but_no_path_or_command(reported, summary)
     verdict.findings[0].remedy = f"Run {command} first."
     ending = summary(verdict, columns=60).partition("Verdict:")[2]
     whole = [command, str(REPORT), *(finding.retest for finding in verdict.findings)]
+    whole += re.findall("`[^`]+`", " ".join(each.closed_by or "" for each in verdict.findings))
     assert all(text in ending for text in whole)
     prose = [line for line in ending.splitlines() if not any(text in line for text in whole)]
     assert max(map(len, prose)) <= 60

@@ -27,7 +27,7 @@ from gpuaccept.model.run import Run
 from gpuaccept.model.verdict import ACCEPTED, UNTROUBLED, Check, Verdict
 from gpuaccept.model.wording import listed
 from gpuaccept.pipeline.finished.packs import find_card
-from gpuaccept.pipeline.fleet.folder import load_roster, replaced_runs, write_roster
+from gpuaccept.pipeline.fleet.folder import load_roster, write_roster
 from gpuaccept.report.environment import render
 from gpuaccept.report.exports.handing_on import stamped
 from gpuaccept.report.exports.one_gpu import narrow
@@ -195,9 +195,10 @@ def _log_text(extract: Extract, path: Path) -> str:
 
 def _write_fleet(source: Path, overview: Overview, redactor: Redactor, target: Path) -> None:
     """With what it was compared with, or its regressions would not be found again."""
+    inner = {*layout.host_runs(target), *layout.earlier_runs(target)}
     for each in overview.runs:  # an early overview does not say what the hosts' own reports do
         run = (target / each.report).parent if each.report else None
-        if run and not each.sealed and run in (*layout.host_runs(target), *replaced_runs(target)):
+        if run and not each.sealed and run in inner:
             each.sealed = load_verdict(run).verdict if is_sealed(run) else None
     write_record(target / layout.OVERVIEW, overview)
     write_roster(target, redactor.copy(load_roster(source)))
@@ -208,7 +209,7 @@ def _write_fleet(source: Path, overview: Overview, redactor: Redactor, target: P
 
 def _write_inner_runs(source: Path, redactor: Redactor, target: Path) -> None:
     """The earlier ones too, since an open failure may be in any of them."""
-    for run in (*layout.host_runs(source), *replaced_runs(source)):
+    for run in (*layout.host_runs(source), *layout.earlier_runs(source)):
         _write_host(run, redactor, target / redactor.inner_path(run.relative_to(source).as_posix()))
 
 

@@ -23,7 +23,6 @@ from gpuaccept.model.verdict import (
     HostVerdict,
     Verdict,
 )
-from gpuaccept.pipeline.fleet.folder import replaced_runs
 from gpuaccept.report.exports.one_gpu import find_gpu
 
 _CLAIMS = ("yes", "if_it_persists", "no")
@@ -57,7 +56,7 @@ def find_card(folder: Path, verdict: Verdict, word: str) -> tuple[Sighting, Verd
 
 def runs_within(folder: Path) -> Iterator[Path]:
     """Each run of one host, a host's latest after its earlier ones."""
-    for inner in (*replaced_runs(folder), *layout.host_runs(folder)):
+    for inner in (*layout.earlier_runs(folder), *layout.host_runs(folder)):
         yield from runs_within(inner)
     if not layout.is_fleet(folder):
         yield folder
