@@ -1,6 +1,7 @@
 """The Jinja environment of every page. Pages extend base.html.j2 and use parts/marks.html.j2."""
 
 import re
+import shlex
 from functools import cache
 from typing import Any
 
@@ -9,8 +10,8 @@ from markupsafe import Markup, escape
 
 from gpuaccept.model.bundle import TEMPLATES
 from gpuaccept.model.units import counted, show_bytes, show_duration
-from gpuaccept.model.wording import name_gpus, ranges, sentence
-from gpuaccept.report import words
+from gpuaccept.model.wording import listed, name_gpus, ranges, sentence
+from gpuaccept.report import links, signing, words
 
 
 def render(template: str, **context: Any) -> str:
@@ -29,7 +30,7 @@ def environment() -> Environment:
         keep_trailing_newline=True,
         auto_reload=False,
     )
-    pages.globals["words"] = words
+    pages.globals |= {"signing": signing, "words": words}
     pages.filters |= {
         "bytes": show_bytes,
         "counted": counted,
@@ -38,7 +39,10 @@ def environment() -> Environment:
         "figure": words.figure,
         "gpus": name_gpus,
         "hex": hex,
+        "href": links.href,
+        "listed": listed,
         "prose": _prose,
+        "quoted": shlex.quote,
         "ranges": ranges,
         "sentence": sentence,
         "signed": words.signed,
