@@ -299,7 +299,9 @@ class Delivery(RuleBasedStateMachine):
         for host in fleet.hosts:
             shown = {c for each in fleet.measured for k, c in each.faults if k == "stuck_bit"}
             findings = (f for f in load_verdict(fleet.folder).findings if f.host == host)
-            asked = {gpu for f in findings if "replacement" in (f.closed_by or "") for gpu in f.gpus}
+            asked = {
+                gpu for f in findings if "replacement" in (f.closed_by or "") for gpu in f.gpus
+            }
             for place, card in enumerate(self.shop.serials(host)):
                 is_asked = place in asked and card == fleet.cards(host)[place]
                 if card in shown or is_asked or ("stuck_bit", place) in self.faults[host]:

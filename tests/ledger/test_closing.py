@@ -54,7 +54,7 @@ def test_the_printed_retest_shows_the_fault_while_it_lasts_and_then_closes_it(sh
     repairs = [{"host": "n2", "action": "Reseated", "date": shop.next_day()}]
     done = shop.merge(fleet, *shop.retests(fleet), repairs=repairs)
     assert (outcome(done), told(done)) == ("accept", set())
-    assert bool(closed(done)) == (outcome(fleet) == "reject" or fault["kind"] in ("hang", "crash", "driver_mismatch"))
+    assert closed(done) >= {cause for _, cause, status in told(fleet) if status == "fail"}
     assert hosts_to_measure(make_plan({"resume": str(done)})) == []
 
 
@@ -63,7 +63,11 @@ def test_a_host_that_is_only_slow_beside_the_fleet_has_a_retest_that_closes_it(s
     for host, faults in (("n1", []), ("n2", []), ("n3", slow)):
         shop.machine(host, *faults)
     fleet = shop.merge(*(shop.run(host, stages="compute") for host in shop.machines))
-    assert told(fleet) == told(shop.merge(fleet, *shop.retests(fleet))) == {("n3", "slow_host", "fail")}
+    assert (
+        told(fleet)
+        == told(shop.merge(fleet, *shop.retests(fleet)))
+        == {("n3", "slow_host", "fail")}
+    )
     shop.machine("n3")
     assert outcome(shop.merge(fleet, *shop.retests(fleet))) == "accept"
 
@@ -126,7 +130,9 @@ def test_the_delivery_note_follows_a_replaced_baseboard(shop, delivered, record)
     }
     verdict = load_verdict(shop.merge(unrecorded, repairs=repairs[record]))
     assert verdict.verdict == "accept"
-    assert [(each.serial, each.replaced_by) for each in verdict.repairs] == [*zip(old, new, strict=True)]
+    assert [(each.serial, each.replaced_by) for each in verdict.repairs] == [
+        *zip(old, new, strict=True)
+    ]
     assert [[card.serial for card in each.cards] for each in verdict.closed] == [[old[1]]]
 
 

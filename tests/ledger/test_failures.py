@@ -73,7 +73,14 @@ def test_leaving_a_card_out_does_hide_its_own_faults_and_their_symptoms(shop):
 
 def test_a_card_that_is_behind_its_siblings_is_so_when_judged_alone(shop):
     shop.machine("n1", SLOW | {"factor": 0.84})
-    first = shop.run("n1", limits=[{"metric": f"memory.{m}", "fail_below": "1 GB/s"} for m in ("read", "write", "copy", "triad")], **BANDWIDTH)
+    first = shop.run(
+        "n1",
+        limits=[
+            {"metric": f"memory.{m}", "fail_below": "1 GB/s"}
+            for m in ("read", "write", "copy", "triad")
+        ],
+        **BANDWIDTH,
+    )
     assert {c.against for c in load_verdict(first).checks if c.status == "fail"} == {"siblings"}
     assert outcome(shop.judge(first, gpus="0")) == "reject"
 
@@ -138,7 +145,8 @@ def test_a_pass_alone_does_not_close_damage(shop, fault, cause, a_repair_does):
 
 
 @pytest.mark.parametrize(
-    ("day", "verdict"), [("2026-02-28", "reject"), ("2026-03-02", "accept"), ("2026-03-03", "reject")]
+    ("day", "verdict"),
+    [("2026-02-28", "reject"), ("2026-03-02", "accept"), ("2026-03-03", "reject")],
 )
 def test_a_repair_lies_between_the_failure_and_the_pass(shop, day, verdict):
     shop.machine("n1", BAD_PAIR)
@@ -208,7 +216,10 @@ def test_no_other_limit_clears_a_failure(shop, limits):
 
 def test_a_looser_limit_in_the_retest_does_not_clear_a_shipped_one(shop):
     shop.machine("n1", SLOW, base="h100")
-    loose = [{"metric": f"memory.{m}", "fail_below": "1 GB/s"} for m in ("read", "write", "copy", "triad")]
+    loose = [
+        {"metric": f"memory.{m}", "fail_below": "1 GB/s"}
+        for m in ("read", "write", "copy", "triad")
+    ]
     runs = shop.run("n1", **BANDWIDTH), shop.run("n1", limits=loose, **BANDWIDTH)
     assert (outcome(runs[1]), outcome(shop.merge(*runs))) == ("accept_with_warnings", "reject")
 

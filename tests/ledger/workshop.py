@@ -85,7 +85,11 @@ class Workshop:
         if made.stages and (host := surveyed_host(folder)):
             spec = simulated_machine(made.settings)
             for stage in made.stages:
-                jobs = [j for r in _to_do(folder, stage_rounds(stage, host, made.settings, spec)) for j in r]
+                jobs = [
+                    j
+                    for r in _to_do(folder, stage_rounds(stage, host, made.settings, spec))
+                    for j in r
+                ]
                 for job in jobs:
                     write_evidence(folder, self._run_job(job, spec))
                 gpus = tuple(gpu for job in jobs for gpu in job.subject)

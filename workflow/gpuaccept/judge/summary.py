@@ -136,6 +136,12 @@ def _later_tests(case: Case) -> list[str]:
     return [f"By the version that measured this: {'; '.join(titles)}"]
 
 
+def not_asked_for(settings: Settings) -> list[str]:
+    planned = settings.planned_stages
+    others = [stage for stage in settings.catalogue.stages if stage not in planned]
+    return [NOT_ASKED_FOR + listed(others, len(others))] if others else []
+
+
 def _not_tested(case: Case, checks: list[Check], burn_s: float | None) -> list[str]:
     gaps = []
     for host in case.hosts:
@@ -148,10 +154,7 @@ def _not_tested(case: Case, checks: list[Check], burn_s: float | None) -> list[s
             reason = card.problem.message if card.problem else "no stage could run"
             why.setdefault(reason, []).append(card_name(card))
         gaps += [f"{where}{listed(cards, 8)}: {reason}" for reason, cards in why.items()]
-    if others := [
-        stage for stage in case.catalogue.stages if stage not in case.run.settings.planned_stages
-    ]:
-        gaps.append(f"{NOT_ASKED_FOR}{listed(others, len(others))}")
+    gaps += not_asked_for(case.run.settings)
     skipped = [c for c in checks if c.kind == "stage" and c.status == "skip"]
     gaps += dict.fromkeys(f"{check.title}: {check.message.rstrip('.')}" for check in skipped)
     gaps += _burn_gaps(case, checks) + _later_tests(case)

@@ -65,7 +65,8 @@ def read_waivers(path: Path) -> list[Waiver]:
     wrapped = data if isinstance(data, dict) else {"waivers": data}
     waivers = validate(Waivers, wrapped, str(path)).waivers
     for number, written in enumerate(wrapped.get("waivers") or []):
-        scope = written.get("scope", {"hosts": "any"})
+        if (scope := written.get("scope", {})) == {}:
+            continue
         is_stored = path.suffix == ".json" and {"hosts", "gpus"} <= set(scope or ())
         if not is_stored and (blank := next(_blanks(scope, "scope"), None)):
             raise UsageError(

@@ -10,13 +10,13 @@ from gpuaccept.judge.fleet.speeds import Kind, Speeds
 from gpuaccept.judge.ledger.entries import Entry
 from gpuaccept.judge.ledger.requirements import unmet
 from gpuaccept.judge.ledger.sites import Estate, Site
-from gpuaccept.judge.summary import NOT_ASKED_FOR
+from gpuaccept.judge.summary import NOT_ASKED_FOR, not_asked_for
 from gpuaccept.model.effort import shortfall, thoroughness_key
 from gpuaccept.model.evidence import Evidence
 from gpuaccept.model.metrics import INVENTORY, QUERY
 from gpuaccept.model.parts import Subject, places
 from gpuaccept.model.run import Run
-from gpuaccept.model.settings import Is, keys_with
+from gpuaccept.model.settings import Is, Settings, keys_with
 from gpuaccept.model.verdict import Check, GpuVerdict, HostVerdict, Scope
 from gpuaccept.model.waivers import Waiver, pinned
 
@@ -29,9 +29,8 @@ def compose(site: Site, members: Mapping[Entry, Member], estate: Estate) -> Memb
     if len(site.entries) == 1 and site.scope == site.latest.scope:
         return replace(latest)
     fullest = members[max(site.entries, key=lambda entry: _fullness(site, entry))]
-    is_proved = not any(unmet(site, estate.plan))
     settings = fullest.outline.settings
-    if is_proved and shortfall(settings, estate.plan):
+    if shortfall(settings, estate.plan) and not any(unmet(site, estate.plan)):
         plan = {key: getattr(estate.plan, key) for key in keys_with(Is.PLAN)}
         settings = settings.model_copy(update=plan)
     chosen = None if site.scope == site.cards.keys() else list(map(str, sorted(site.scope)))
@@ -43,7 +42,7 @@ def compose(site: Site, members: Mapping[Entry, Member], estate: Estate) -> Memb
     )
     host = HostVerdict(name=site.name, verdict="accept", gpus=list(_cards(site)))
     host.driver_version = members[site.seen].verdict.hosts[0].driver_version
-    scope = _scope(site, fullest.verdict.scope, is_proved)
+    scope = _scope(site, fullest.verdict.scope, settings)
     return replace(
         fullest,
         about=latest.about,
@@ -109,14 +108,15 @@ def _cards(site: Site) -> Iterator[GpuVerdict]:
         yield entry.described[then].model_copy(update={"index": index})
 
 
-def _scope(site: Site, fullest: Scope, is_proved: bool) -> Scope:
+def _scope(site: Site, fullest: Scope, settings: Settings) -> Scope:
     tested = {
         now
         for entry in site.entries
         for now, then in site.held_by(entry).items()
         if then in entry.measured and now in site.scope
     }
-    gaps = [gap for gap in fullest.not_tested if not (is_proved and gap.startswith(NOT_ASKED_FOR))]
+    gaps = [gap for gap in fullest.not_tested if not gap.startswith(NOT_ASKED_FOR)]
+    gaps[:0] = not_asked_for(settings)
     if tested == site.cards.keys():
         gaps = [gap for gap in gaps if not gap.endswith(": left out")]
     counts = {"gpus_tested": len(tested), "gpus_seen": len(site.seen.machine.all_cards)}

@@ -23,7 +23,6 @@ from gpuaccept.model.units import show
 from gpuaccept.model.verdict import SEVERITY, UNMEASURED, Check, Status
 
 Closing = Literal["proof", "pass", "repair", "replacement"]
-_SHIPPED = ("model", "physics", "siblings")
 
 
 @cache
@@ -268,7 +267,7 @@ def _why_not_better(check: Check, then: Entry, now: Entry, about: tuple[object, 
     if limit and check.kind == "figure" and before and before[1] == check.value:
         if figure is None or figure[1] is None or figure[0] in UNMEASURED:
             return f"has no figure for {check.metric}"
-        by_our_rules = same and check.source in _SHIPPED and same[2] in _SHIPPED
+        by_our_rules = same and same[2] and check.source in ("model", "physics", "siblings")
         status = same[0] if same and by_our_rules else limit.status_of(figure[1])
         better = _is_better(status, check.status)
         return None if better else f"measured {show(figure[1], check.unit or '')}"

@@ -19,12 +19,13 @@ from gpuaccept.model.metrics import INVENTORY, QUERY
 from gpuaccept.model.parts import Subject, parts_among
 from gpuaccept.model.run import Run
 from gpuaccept.model.settings import Settings
-from gpuaccept.model.verdict import UNMEASURED, UNTROUBLED, Check, GpuVerdict, Source, Status
+from gpuaccept.model.verdict import UNMEASURED, UNTROUBLED, Check, GpuVerdict, Status
 
 _STARTS_APART_S = 30  # evidence of the first revision does not say which GPUs ran alongside
+_SHIPPED = {"model", "physics", "siblings", None}
 About = tuple[object, ...]
-Result = tuple[Status, float | None, Source | None, str | None]
-"""A check's status, value, source and what was ordered. A fleet holds a million of them."""
+Result = tuple[Status, float | None, bool, str | None]
+"""A check's status and value, whether its limits were all shipped ones, and what was ordered."""
 
 
 class Moment(NamedTuple):
@@ -126,7 +127,7 @@ def entry_of(case: Case, host: HostCase, checks: Sequence[Check]) -> Entry:
         about = check.about if check.subjects else tuple(check.gpus)
         held = results[check.id].get(about)
         if held is None or held[0] in UNTROUBLED:
-            results[check.id][about] = check.status, check.value, check.source, check.ordered
+            results[check.id][about] = check.status, check.value, _is_shipped(check), check.ordered
         if check.subjects and check.stage and check.topic != "previous":
             parts[check.stage] |= dict.fromkeys(parts_among(check.subjects))
     troubles = [check for check in checks if check.status not in UNTROUBLED]
@@ -156,6 +157,11 @@ def entry_of(case: Case, host: HostCase, checks: Sequence[Check]) -> Entry:
         },
         previous=case.previous.info.name if case.previous else None,
     )
+
+
+def _is_shipped(check: Check) -> bool:
+    limit = check.limit
+    return limit is not None and {limit.fail_source, limit.warn_source} <= _SHIPPED
 
 
 def _is_seen(card: Card) -> bool:
