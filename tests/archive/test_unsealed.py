@@ -72,8 +72,7 @@ def test_a_signed_run_has_its_true_verdict_wherever_it_stopped(
     folder = stop(unjudged(sign_key=str(ssh_key()[0])), name)
     for key in ("resume", "evidence"):
         assert load_verdict(make_run(**{key: str(folder)})).verdict == "accept"
-    found = {each.cause for each in finish_run(merged(folder)).findings}
-    assert found <= (set() if load_info(folder).finished else {"interrupted"})
+    assert finish_run(merged(folder)).verdict == "accept"
 
 
 def test_so_has_one_whose_outputs_snakemake_then_deleted(make_run, unjudged, stop, cli):

@@ -155,10 +155,10 @@ def test_a_retest_clears_a_slow_link():
     assert judged(host_run(1, day=1), replaced=[earlier])[0].verdict == "accept"
 
 
-def test_a_retest_of_one_card_does_not_stand_for_the_host():
+def test_a_retest_of_one_card_leaves_the_proof_of_the_others():
     part = host_run(1, base="rtx4090-pair", day=1, given={"stages": "bandwidth", "gpus": "0"})
     verdict, _ = judged(part, replaced=[host_run(1, base="rtx4090-pair")])
-    assert told(verdict) == [("n1", "less_tested", "missing")]
+    assert (verdict.verdict, verdict.scope.gpus_tested) == ("accept", 2)
 
 
 @pytest.mark.parametrize("fault", [STUCK, SLOW], ids=["wrong data", "slow"])
@@ -181,16 +181,20 @@ def test_a_card_that_passed_before_it_left_is_not_returned():
 @pytest.mark.parametrize(
     ("before", "after", "why"),
     [
-        ({}, {"stages": "query"}, "has no bandwidth stage"),
-        ({"gpus": "0"}, {"gpus": "1"}, "has not tested it since"),
-        ({"limits": [{"metric": "pcie.h2d", "fail_below": "99 GB/s"}]}, {}, "against the limits"),
+        ({}, {"stages": "query"}, "That was in run n1-unit1-day0."),
+        ({"gpus": "0"}, {"gpus": "1"}, "That was in run n1-unit1-day0."),
+        (
+            {"limits": [{"metric": "pcie.h2d", "fail_below": "99 GB/s"}]},
+            {},
+            "run n1-unit1-day1 measured 2",
+        ),
     ],
 )
 def test_a_retest_that_could_not_show_the_failure_does_not_clear_it(before, after, why):
     faults, base, given = [SLOW] * ("limits" not in before), "rtx4090-pair", {"stages": "bandwidth"}
     earlier = host_run(1, *faults, base=base, given=given | before)
     verdict, _ = judged(host_run(1, base=base, day=1, given=given | after), replaced=[earlier])
-    assert (verdict.verdict, verdict.hosts[0].verdict) == ("incomplete", "incomplete")
+    assert (verdict.verdict, verdict.hosts[0].verdict) == ("reject", "reject")
     assert why in verdict.findings[0].message
 
 
@@ -225,3 +229,23 @@ def test_a_card_must_agree_with_other_hosts_that_have_its_software(driver, outco
     verdict, _ = judged(host_run(1, given=COMPUTE), host_run(2, given=COMPUTE), odd)
     assert [each.endswith(outcome) for each in outcomes(verdict).values()] == [False, False, True]
     assert (("n3", "cards_disagree", "fail") in told(verdict)) == (outcome == "reject")
+
+
+def test_results_that_no_other_card_gave_are_remembered_after_a_retest():
+    odd, others = host_run(3, given=COMPUTE), [host_run(n, given=COMPUTE) for n in (1, 2)]
+    odd.evidence[-1].integrity[-1].digests["seed 0, wide"] = "0" * 16
+    verdict, _ = judged(*others, host_run(3, day=1, seed=9, given=COMPUTE), replaced=[odd])
+    assert told(verdict) == [("n3", "cards_disagree", "fail")]
+
+
+def test_the_released_questions_are_answered_by_the_ledger():
+    from gpuaccept.judge.fleet import attendance, rejections, retests
+
+    runs = host_run(1, STUCK, given=MEMORY), host_run(1, day=1, seed=9, given=MEMORY)
+    old, new = (summarise(run, judge(run), "n1", None, run is runs[1]) for run in runs)
+    assert [c.id for c in retests.check_retests([new], [old])] == ["memtest.data.earlier"]
+    [finding], [card] = judge(runs[0]).findings, old.verdict.hosts[0].gpus
+    failure = rejections.Failure(old, finding, old.missed[0], card)
+    assert len(rejections.follow_rejections([old, new], [failure])[0]) == 1
+    assert len(retests.whereabouts(old, card, retests.cards_present([new]))) == 1
+    assert [c.cause for c in attendance.check_levels(host_run(1), [new])] == ["less_tested"]

@@ -1,5 +1,10 @@
 """Simulated runs to edit, and ways to read their verdicts."""
 
+from datetime import timedelta
+
+from gpuaccept.judge import judge
+from gpuaccept.judge.case import Case
+from gpuaccept.judge.ledger.entries import entry_of
 from gpuaccept.model.limits import Limit
 from gpuaccept.model.order import Order, OrderInForce
 from simulations import simulated
@@ -60,3 +65,15 @@ def told(verdict):
 
 def by_gpu(verdict):
     return [gpu.verdict for gpu in verdict.hosts[0].gpus]
+
+
+def resumed(earlier, **changes):
+    """The verdict of measuring a healthy machine again under other settings, after `earlier`."""
+    case = Case(earlier)
+    entry = entry_of(case, case.hosts[0], judge(earlier).checks)
+    given = {"stages": earlier.settings.stages, "burn": earlier.settings.burn_s} | changes
+    later = run_of(earlier.settings.simulate, **given)
+    later.info.started = earlier.info.started + timedelta(days=1)
+    for evidence in later.evidence:
+        evidence.started = later.info.started
+    return judge(later, earlier=[entry])

@@ -5,7 +5,6 @@ import pytest
 from gpuaccept.archive.folder import load_run
 from gpuaccept.judge import judge
 from gpuaccept.model.bundle import ROOT
-from gpuaccept.pipeline.resuming import kept_evidence
 from gpuaccept.report.html import render_report
 from judge.runs import (
     artifact,
@@ -13,7 +12,7 @@ from judge.runs import (
     change,
     check,
     device,
-    inventory,
+    resumed,
     run_of,
     scale,
     told,
@@ -207,10 +206,9 @@ def test_host_copies_that_stall_are_noticed():
 @pytest.mark.parametrize(
     "fault", [{"pcie_width": 8}, {"memory_temperature_c": 95}, {"reasons": ["hw_slowdown"]}]
 )
-def test_a_longer_burn_on_resuming_does_not_replace_one_that_failed(fault):
+def test_only_a_burn_as_long_closes_one_that_failed(fault):
     run = run_of(stages="burn", burn="60s")
     for sample in samples(run)[len(samples(run)) // 3 :]:
         change(sample, **fault)
     assert judge(run).verdict == "reject"
-    longer = run.settings.model_copy(update={"burn": 120})
-    assert artifact(run, "burn") in kept_evidence(run, inventory(run), longer)
+    assert (resumed(run, burn=10).verdict, resumed(run).verdict) == ("reject", "accept")

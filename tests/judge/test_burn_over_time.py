@@ -13,7 +13,7 @@ from gpuaccept.pipeline.resuming import kept_evidence
 from gpuaccept.pipeline.simulation import simulate
 from gpuaccept.stages.burn import Burn
 from gpuaccept.stages.memory import PatternTest, RestingPattern
-from judge.runs import artifact, check, inventory, run_of, scale, told
+from judge.runs import artifact, check, inventory, resumed, run_of, scale, told
 
 
 @pytest.fixture
@@ -143,22 +143,14 @@ def test_a_dip_before_a_crash_rejects_and_survives_resuming(monkeypatch, now):
     monkeypatch.setattr(Burn, "_steps", crash)
     run = burn()
     assert artifact(run, "burn").outcome == "failed"
-    assert (judge(run).verdict, kept_burns(run)) == ("reject", [0])
+    assert judge(run).verdict == resumed(run, stages="query").verdict == "reject"
 
 
-@pytest.mark.parametrize("changes", [{"burn": 120}, {"seed": 1}])
 @pytest.mark.parametrize(
     "metric", ["burn.throughput", "burn.signed", "burn.memory_rate", "burn.fma"]
 )
-def test_another_burn_on_resuming_does_not_replace_a_slow_one(metric, changes):
+def test_a_slow_burn_is_kept_on_resuming_and_a_shorter_one_does_not_close_it(metric):
     run = run_of(stages="burn")
-    assert kept_burns(run, **changes) == []
     scale(run, metric, 0.1)
-    assert kept_burns(run, **changes) == [0]
-
-
-def test_resuming_keeps_the_siblings_that_show_a_card_to_be_slow():
-    run = run_of("a100-pcie", stages="burn")
-    scale(run, "burn.throughput", 0.75, 2)
-    assert [c.id for c in judge(run).checks if c.status == "fail"] == ["burn.throughput.siblings"]
-    assert kept_burns(run, burn=120) == [0, 1, 2, 3]
+    assert (kept_burns(run), resumed(run, burn=5).verdict) == ([0], "reject")
+    assert [each.status for each in resumed(run).closed] == ["fail"]

@@ -132,7 +132,7 @@ def test_blame_follows_the_card_where_cuda_and_nvml_order_differ():
     verdict = judge(run)
     assert [(g.verdict, g.model) for g in verdict.hosts[0].gpus][1] == ("reject", "RTX 3090")
     assert verdict.hosts[0].gpus[0].verdict != "reject"
-    assert device(run, 1).uuid in verdict.findings[0].retest
+    assert device(run, 1).uuid in verdict.findings[0].closed_by
 
 
 def test_a_card_that_needs_no_fabric_manager():

@@ -172,7 +172,7 @@ def test_a_card_that_cuda_cannot_drive_is_an_error_unless_it_is_left_out():
 
 
 def test_judging_a_subset_again_drops_the_other_gpus_and_says_so():
-    run = run_of("container", {"kind": "p2p_corrupt", "peer": 1})
+    run = run_of("container", {"kind": "slow_compute"})
     run.settings.gpus = ["1"]
     verdict = judge(run)
     assert verdict.verdict == "accept" and "1 of 8 GPUs" in verdict.scope.headline

@@ -186,8 +186,9 @@ class Delivery(RuleBasedStateMachine):
     def _pick(self, pick):
         return self.runs[-1 - pick % len(self.runs)]
 
-    @initialize(delivered=st.lists(faults, max_size=2), burn_s=burns)
-    def deliver(self, delivered, burn_s):
+    @initialize(delivered=st.lists(faults, max_size=2), burn_s=burns, closes=st.booleans())
+    def deliver(self, delivered, burn_s, closes):
+        self.ends_by_closing = closes
         for each in delivered:
             self.fault(each)
         self.run(delivered[0][0] if delivered else HOSTS[0], STAGES, burn_s, None)
@@ -283,7 +284,8 @@ class Delivery(RuleBasedStateMachine):
     def teardown(self):
         with self.stack:
             if self.is_consistent:
-                self._close(self._merge_all_in_two_ways())
+                self._close() if self.ends_by_closing else self._merge_all_in_two_ways()
+                SEEN["sequences", "ended"] += 1
 
     def _merge_all_in_two_ways(self):
         at_once = self._merged(self.runs, True).check("merge")
@@ -292,10 +294,11 @@ class Delivery(RuleBasedStateMachine):
             later = self._merged(self.runs[half:][::-1], False).check("merge")
             in_steps = self._merged([later, *self.runs[:half][::-1]], True)
             assert summary(in_steps.folder) == summary(at_once.folder)
-        return at_once
+            SEEN["sequences", "merged in two ways"] += 1
 
-    def _close(self, fleet):
+    def _close(self):
         """Mend everything, then do only what the reports print."""
+        fleet = self._merged(self.runs, True).check("merge")
         for host in fleet.hosts:
             shown = {c for each in fleet.measured for k, c in each.faults if k == "stuck_bit"}
             findings = (f for f in load_verdict(fleet.folder).findings if f.host == host)

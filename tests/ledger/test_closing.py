@@ -1,5 +1,6 @@
 """Doing what the reports print closes a delivery."""
 
+import csv
 import shlex
 
 import pytest
@@ -7,6 +8,8 @@ import pytest
 from gpuaccept.archive.folder import load_verdict
 from gpuaccept.model.errors import UsageError
 from gpuaccept.model.repairs import read_repairs
+from gpuaccept.pipeline.finished.exporting import export_run
+from gpuaccept.pipeline.finished.standing import standing_of
 from gpuaccept.pipeline.fleet.jobs import hosts_to_measure
 from gpuaccept.pipeline.plan import make_plan
 from ledger.workshop import causes, closed, outcome, told
@@ -54,7 +57,9 @@ def test_the_printed_retest_shows_the_fault_while_it_lasts_and_then_closes_it(sh
     repairs = [{"host": "n2", "action": "Reseated", "date": shop.next_day()}]
     done = shop.merge(fleet, *shop.retests(fleet), repairs=repairs)
     assert (outcome(done), told(done)) == ("accept", set())
-    assert closed(done) >= {cause for _, cause, status in told(fleet) if status == "fail"}
+    assert closed(done) >= {
+        cause for host, cause, status in told(fleet) if host and status == "fail"
+    }
     assert hosts_to_measure(make_plan({"resume": str(done)})) == []
 
 
@@ -204,3 +209,24 @@ def test_a_bad_record_is_refused_with_its_reason(tmp_path, text, message):
     (tmp_path / "repairs.yaml").write_text(text)
     with pytest.raises(UsageError, match=message):
         read_repairs(tmp_path / "repairs.yaml")
+
+
+def test_exports_state_the_limits_that_were_applied(shop):
+    shop.machine("n1")
+    own, agreed = ([{"metric": "memory.read", "fail_below": f"{n} GB/s"}] for n in (111, 222))
+    first = shop.run("n1", stages="bandwidth,memory", limits=own)
+    fleet = shop.merge(first, shop.run("n1", stages="memory"), limits=agreed)
+    for gpu in (None, "2"):
+        rows = csv.DictReader(export_run(fleet, "csv", shop.folder / "a.csv", gpu).open())
+        limits = [row["fail_below"] for row in rows if row["check"] == "memory.read"]
+        assert limits == ["222.0"] * (1 if gpu else 4)
+
+
+def test_history_says_what_is_open_against_a_card_whose_last_run_passed(shop, delivered):
+    fleet, old = delivered
+    shop.machine("n1")
+    shop.retests(fleet)
+    assert list(standing_of(shop.results, old[1])) == ["Open: Memory loses data (run run001)"]
+    assert list(standing_of(shop.results, old[3])) == ["No failure in its own runs is open."]
+    shop.merge(fleet, repairs=[{"serial": old[1], "replaced_by": "1650000000009"}])
+    assert list(standing_of(shop.results, old[1]))[-1] == "Replaced by 1650000000009"

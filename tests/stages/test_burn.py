@@ -22,7 +22,7 @@ from gpuaccept.stages.jobs import conclude
 from gpuaccept.stages.products import DATA
 from gpuaccept.stages.schedule import schedule
 from gpuaccept.stages.signed import dissent
-from judge.runs import artifact, by_gpu, check, told
+from judge.runs import artifact, by_gpu, check, resumed, told
 from simulations import simulated
 
 
@@ -248,8 +248,7 @@ def test_any_seed_is_taken_and_another_is_measured_on_resuming():
 def test_resuming_does_not_forget_that_cards_disagreed(more):
     run = burnt("rtx4090-pair", burn="1s")
     record(run, "burn.data", 1).digests["seed 0, normal"] = "0" * 16
-    kept = kept_evidence(run, run.evidence[0].inventory, run.settings.model_copy(update=more))
-    assert [each.gpu for each in kept if each.stage == "burn"] == [0, 1]
+    assert {finding.cause for finding in resumed(run, **more).findings} == {"cards_disagree"}
 
 
 def test_the_ring_goes_round_a_busy_gpu():

@@ -151,7 +151,8 @@ def test_resuming_does_not_wipe_a_drop_since_the_previous_run(make_run, write_ya
     failed = {each.id for each in load_verdict(first).checks if each.status == "fail"}
     assert failed == {"fma.fp32.previous", "fma.fp64.previous"}
     write_yaml("box.yaml", {"base": "h100"})
-    assert load_verdict(make_run(resume=first.name, seed=5)).verdict == "reject"
+    assert load_verdict(make_run(resume=first.name)).verdict == "reject"
+    assert load_verdict(make_run(resume=first.name, seed=5)).closed[0].cause == "regression"
 
 
 def test_resuming_does_not_wipe_wrong_data(make_run, write_yaml):

@@ -210,8 +210,8 @@ def test_a_stored_command_never_runs_unless_it_is_given_again(make_run, tmp_path
 def test_a_failure_is_not_lost_by_resuming_or_by_dropping_the_stage(make_run):
     first = make_run(simulate="h100", **site("echo 'WR 1 1'", expect="PASSED"))
     assert load_verdict(make_run(resume=first.name)).verdict == "reject"
-    with pytest.raises(UsageError, match="found a fault in hpl"):
-        make_run(resume=first.name, **printing(1, expect="PASSED"))
+    other = load_verdict(make_run(resume=first.name, **printing(1, expect="PASSED")))
+    assert other.verdict == "reject" and "ran another hpl test" in other.findings[0].message
     assert api.judge(first, site_stages={"hpl": None}, stages="query").verdict == "reject"
 
 
@@ -368,8 +368,7 @@ def test_evidence_proves_only_the_command_that_gave_it(make_run):
         api.judge(first, **printing("4e4", forbid="PASSED"))
     slow = make_run(resume=first.name, **printing("1e4"))
     assert check(load_verdict(slow), "hpl.rmax").value == 1e4
-    with pytest.raises(UsageError, match="found a fault in hpl"):
-        make_run(resume=slow.name, limits=[], **site("exit 1"))
+    assert load_verdict(make_run(resume=slow.name, limits=[], **site("exit 1"))).verdict == "reject"
 
 
 def test_a_fleet_measures_a_changed_command_again(make_run, tmp_path):
@@ -388,7 +387,7 @@ def test_in_a_fleet_another_command_does_not_clear_a_failure(launch, tmp_path):
         launch("snakemake", "--configfile", "site.yaml").wait()
     verdict = load_verdict(tmp_path / "runs/second")
     assert verdict.verdict == "reject"
-    assert any("found a fault in hpl" in check.message for check in verdict.checks)
+    assert any("ran another hpl test" in check.message for check in verdict.checks)
 
 
 def test_a_run_resumes_once_its_driver_is_mended(make_run, write_yaml):

@@ -164,6 +164,11 @@ def history(
         _print_table([heads, *map(row, entries)])
     else:
         _print(" ".join(filter(None, ("No runs", selection, f"in {results}"))))
+    if entries and serial:
+        from gpuaccept.pipeline.finished.standing import standing_of
+
+        for line in standing_of(results, serial):
+            say(line)
     for entry in entries:
         if entry.problem:
             say(entry.problem)

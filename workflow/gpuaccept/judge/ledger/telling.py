@@ -36,7 +36,7 @@ def annotate(
         efforts: dict[str, float] = {}
         for stage, effort in (pair for each in owed for pair in each.efforts.items()):
             efforts[stage] = max(effort, efforts.get(stage, 0))
-        alone = not any(closing_of(t.check) == "replacement" or t.is_replaced for t in troubles)
+        alone = not any(map(_needs_a_new_part, troubles))
         runs = [(entry.settings, entry.previous) for entry in entries]
         debt = Debt(efforts, alone, runs, _seed(troubles))
         command = retest_command(case, finding.host, finding.gpus, own, debt)
@@ -47,6 +47,12 @@ def annotate(
             finding.run, finding.folder = entry.name, entry.folder
             first = owed[0].troubles[0].check if owed[0].troubles else own[0]
             finding.report = _report(entry, first)
+
+
+def _needs_a_new_part(trouble: Trouble) -> bool:
+    """Then its retest cannot name the card, which will not be there."""
+    is_recorded = any(map(trouble.estate.replacement, trouble.then))
+    return is_recorded or closing_of(trouble.check) == "replacement"
 
 
 def _seed(troubles: Iterable[Trouble]) -> int | None:
@@ -81,16 +87,26 @@ def _what_closes(troubles: Sequence[Trouble]) -> str | None:
     return "A pass of the retest." if troubles else None
 
 
-def _stories(troubles: Iterable[Trouble]) -> Iterator[tuple[Finding, Trouble]]:
-    """Failures and errors as the findings that they were, each with its telling check."""
+def stories(
+    troubles: Iterable[Trouble], with_symptoms: bool = True
+) -> Iterator[tuple[Finding, Trouble]]:
+    """Failures and errors as the findings that they were, each with its telling check.
+
+    Without `with_symptoms`, those are left out that another check of their run explains.
+    """
     by_entry: dict[Entry, list[Trouble]] = defaultdict(list)
     for trouble in (each for each in troubles if each.check.status != "warn"):
         by_entry[trouble.entry].append(trouble)
     told = set()
     for entry, same in by_entry.items():
-        checks = [trouble.check.model_copy(update={"host": entry.host}) for trouble in same]
+        own = {(trouble.check.id, trouble.check.about) for trouble in same}
+        rest = (c for c in entry.troubles if not with_symptoms and (c.id, c.about) not in own)
+        found = (*(trouble.check for trouble in same), *(c for c in rest if c.status == "fail"))
+        checks = [check.model_copy(update={"host": entry.host}) for check in found]
         groups = group_by_cause(checks, entry.settings.catalogue)
         for finding in make_findings(entry.case, groups, checks):
+            if finding.checks[0] >= len(same):
+                continue
             first = same[finding.checks[0]]
             if (key := (entry.host, finding.cause, *finding.gpus, first.when.exact)) not in told:
                 told.add(key)  # a resumed run holds copies of the evidence that it kept
@@ -100,7 +116,7 @@ def _stories(troubles: Iterable[Trouble]) -> Iterator[tuple[Finding, Trouble]]:
 def closed_findings(ledger: Ledger) -> list[Closed]:
     closures = {each.trouble: each for each in ledger.closed}
     told = []
-    for finding, first in _stories(closures):
+    for finding, first in stories(closures, with_symptoms=False):
         entry, (_, repair, passed) = first.entry, closures[first]
         steps = [_in_words(repair, first)] if repair else []
         steps += [f"Passed in run {passed.name}." if passed else "It has left."]
@@ -137,7 +153,7 @@ def _in_words(repair: Repair, trouble: Trouble) -> str:
 def departures(ledger: Ledger) -> list[Departed]:
     """The failed parts that have left with no record."""
     found = {}
-    for finding, first in _stories(ledger.left):
+    for finding, first in stories(ledger.left):
         entry = first.entry
         for card in [entry.described.get(gpu) for gpu in finding.gpus] or [None]:
             found[entry.host, card and label_of(card), finding.cause] = Departed(

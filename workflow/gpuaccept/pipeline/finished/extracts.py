@@ -1,7 +1,6 @@
 """What an export is made from: a sealed run, whole or cut down to one card, redacted or not."""
 
 import shutil
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -24,10 +23,12 @@ from gpuaccept.model.hostnames import as_folder_name
 from gpuaccept.model.inventory import Problem
 from gpuaccept.model.metrics import INVENTORY, QUERY
 from gpuaccept.model.run import Run
-from gpuaccept.model.verdict import ACCEPTED, UNTROUBLED, Check, Verdict
+from gpuaccept.model.verdict import ACCEPTED, Check, Verdict
 from gpuaccept.model.wording import listed
 from gpuaccept.pipeline.finished.packs import find_card
+from gpuaccept.pipeline.fleet.applied import add_once, add_passes, as_applied
 from gpuaccept.pipeline.fleet.folder import load_roster, write_roster
+from gpuaccept.pipeline.fleet.judging import open_held
 from gpuaccept.report.environment import render
 from gpuaccept.report.exports.handing_on import stamped
 from gpuaccept.report.exports.one_gpu import narrow
@@ -89,7 +90,7 @@ def _all(folder: Path, verdict: Verdict, with_figures: bool) -> Extract:
         return Extract(folder, load_run(folder), verdict, load_previous(folder))
     run = load_run(folder, with_evidence=False)
     if with_figures:
-        _add_passes(verdict, layout.host_runs(folder), lambda check: _is_headline(check, run))
+        add_passes(verdict, folder, lambda check: _is_headline(check, run))
     return Extract(folder, run, verdict, overview=read_record(Overview, folder / layout.OVERVIEW))
 
 
@@ -112,23 +113,10 @@ def _is_attached(path: Path) -> bool:
     return path.parent.name == layout.ATTACHMENTS and layout.is_run(path.parent.parent)
 
 
-def _add_passes(fleet: Verdict, hosts: Iterable[Path], wanted: Callable[[Check], bool]) -> None:
-    known = {(check.id, check.host, check.about) for check in fleet.checks}
-    for host in filter(is_sealed, hosts):
-        fleet.checks += [
-            check
-            for check in load_verdict(host).checks
-            if check.status in UNTROUBLED
-            and check.host == host.name
-            and wanted(check)
-            and (check.id, check.host, check.about) not in known
-        ]
-
-
 def _one_card(folder: Path, verdict: Verdict, word: str) -> Extract:
     seen, verdict = find_card(folder, verdict, word)
     if layout.is_fleet(folder):
-        _add_passes(verdict, [seen.folder], lambda check: True)
+        add_once(verdict, as_applied(open_held(folder), seen.host.name, seen.folder).checks)
     whole = replace(load_run(folder, with_evidence=False), evidence=load_run(seen.folder).evidence)
     withholder = Withholder(whole, verdict, seen.host.name, seen.gpu)
     run, verdict = narrow(whole, verdict, seen.host, seen.gpu, seen.verdict)
@@ -223,6 +211,7 @@ def _write_host(source: Path, redactor: Redactor, target: Path) -> None:
         extract = Extract(source, run, verdict, previous)
         folder = write_extract(_handed_on(extract, redactor), scratch)
     else:
+        run.info.finished = None  # or the copy, which has no digests, would read as altered
         folder = create_run(scratch, redactor.copy(run))
         _write_inner_runs(source, redactor, folder)
     folder.rename(target)
