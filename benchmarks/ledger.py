@@ -7,6 +7,7 @@ breaks a rule. A folder in memory, as with TMPDIR=/dev/shm, makes it faster.
 """
 
 import argparse
+import gc
 import sys
 import time
 import traceback
@@ -39,7 +40,7 @@ def main() -> int:
     seeds = range(asked.first_seed, asked.first_seed + -(-asked.sequences // BATCH))
     seen: Counter[tuple[str, object]] = Counter()
     start, broken = time.monotonic(), 0
-    with ProcessPoolExecutor(asked.jobs) as pool:
+    with ProcessPoolExecutor(asked.jobs, initializer=gc.set_threshold, initargs=(50_000,)) as pool:
         for counts, failure in pool.map(batch, seeds):
             seen += counts
             broken += failure is not None

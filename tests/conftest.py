@@ -8,11 +8,13 @@ import pytest
 import yaml
 
 from gpuaccept.model.bundle import ROOT
+from gpuaccept.model.errors import UsageError
 from gpuaccept.pipeline.finish import finish_run
 from gpuaccept.pipeline.measure import measure_stage
 from gpuaccept.pipeline.notes import STOP_SIGNALS
 from gpuaccept.pipeline.plan import make_plan
 from gpuaccept.pipeline.start import start_run
+from gpuaccept.report.pdf import render_pdf
 
 
 @pytest.fixture
@@ -84,3 +86,11 @@ def call(launch):
         return process.returncode, output
 
     return run
+
+
+@pytest.fixture
+def needs_weasyprint():
+    try:
+        render_pdf("")
+    except UsageError as error:
+        pytest.skip(str(error))

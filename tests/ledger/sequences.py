@@ -22,6 +22,7 @@ from hypothesis.stateful import (
 
 from gpuaccept.archive.folder import load_verdict
 from gpuaccept.model.errors import UsageError
+from ledger.shortcuts import shortcuts
 from ledger.workshop import open_workshop
 
 HOSTS, STAGES, TOGETHER = ("n1", "n2"), ("p2p", "bandwidth", "memory", "burn"), ("p2p", "burn")
@@ -31,6 +32,7 @@ PAIR = {
     "gpus": [{"card": "a100-pcie-80gb", "address": f"0000:{bus}:00.0"} for bus in (17, 31)],
     "peer_access": True,
 }
+ORDER = {"gpus": {"model": "A100 PCIe 80GB", "count": 2}}
 FAULTS = {  # the stage that is sure to show each, and what closes it
     "slow_memory": ("bandwidth", "pass"),
     "hang": ("burn", "pass"),
@@ -132,7 +134,7 @@ def summary(folder):
 hosts, places, picks = st.sampled_from(HOSTS), st.sampled_from((0, 1)), st.integers(0, 11)
 faults = st.tuples(hosts, st.sampled_from(list(FAULTS)), places)
 stage_lists = st.sampled_from([STAGES, *((stage,) for stage in STAGES)])
-burns = st.sampled_from((SHORT_S, LONG_S))
+burns, flags = st.sampled_from((SHORT_S, LONG_S)), st.booleans()
 
 
 class Delivery(RuleBasedStateMachine):
@@ -142,6 +144,7 @@ class Delivery(RuleBasedStateMachine):
         self.shop = self.stack.enter_context(
             open_workshop(self.stack.enter_context(tempfile.TemporaryDirectory()))
         )
+        self.stack.enter_context(shortcuts())
         self.faults = {host: set() for host in HOSTS}
         self.swapped = {host: {} for host in HOSTS}
         self.day, self.runs, self.mended, self.records = 0, [], set(), []
@@ -186,9 +189,9 @@ class Delivery(RuleBasedStateMachine):
     def _pick(self, pick):
         return self.runs[-1 - pick % len(self.runs)]
 
-    @initialize(delivered=st.lists(faults, max_size=2), burn_s=burns, closes=st.booleans())
-    def deliver(self, delivered, burn_s, closes):
-        self.ends_by_closing = closes
+    @initialize(delivered=st.lists(faults, max_size=2), burn_s=burns, closes=flags, ordered=flags)
+    def deliver(self, delivered, burn_s, closes, ordered):
+        self.ends_by_closing, self.ordered = closes, {"order": ORDER} if ordered else {}
         for each in delivered:
             self.fault(each)
         self.run(delivered[0][0] if delivered else HOSTS[0], STAGES, burn_s, None)
@@ -222,12 +225,12 @@ class Delivery(RuleBasedStateMachine):
     @rule(host=hosts, stages=stage_lists, burn_s=burns, subset=st.none() | places)
     def run(self, host, stages, burn_s, subset):
         self._tomorrow()
-        gpus = {} if subset is None else {"gpus": str(subset)}
-        folder = self.shop.run(host, stages=list(stages), burn=burn_s, **gpus)
+        given = self.ordered | ({} if subset is None else {"gpus": str(subset)})
+        folder = self.shop.run(host, stages=list(stages), burn=burn_s, **given)
         known = Known(folder, self._measured(host), stages=stages, burn_s=burn_s)
         self._keep(known if subset is None else replace(known, places=(subset,)), "run")
 
-    @rule(pick=picks, stages=st.none() | stage_lists, burn_s=burns, with_repairs=st.booleans())
+    @rule(pick=picks, stages=st.none() | stage_lists, burn_s=burns, with_repairs=flags)
     def resume(self, pick, stages, burn_s, with_repairs):
         runs = [each for each in self.runs if not each.is_fleet]
         known = runs[-1 - pick % len(runs)]
@@ -263,13 +266,12 @@ class Delivery(RuleBasedStateMachine):
         folder = self.shop.judge(known.folder, **given)
         self._keep(replace(known, folder=folder, waived=waived), "waive" if given else "judge")
 
-    @rule(picked=st.lists(picks, min_size=2, max_size=3), with_repairs=st.booleans())
+    @rule(picked=st.lists(picks, min_size=2, max_size=3), with_repairs=flags)
     def merge(self, picked, with_repairs):
         self._keep(self._merged(list(map(self._pick, picked)), with_repairs), "merge")
 
     def _merged(self, parts, with_repairs):
-        order = {"gpus": {"model": "A100 PCIe 80GB", "count": 2}}
-        given = {"order": order, "stages": list(STAGES), "burn": SHORT_S}
+        given = {"order": ORDER, "stages": list(STAGES), "burn": SHORT_S}
         mended = frozenset().union(*(each.mended for each in parts))
         if with_repairs and self.records:
             given["repairs"], mended = self.records, frozenset(self.mended)

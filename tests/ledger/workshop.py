@@ -4,6 +4,7 @@ Stages run in this process, and each distinct job is simulated once.
 """
 
 import json
+import os
 import shlex
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime, timedelta
@@ -135,7 +136,8 @@ def open_workshop(folder, draws=False):
 
         patch(plan, "utc_now", lambda: shop.now)
         patch(start, "supervise", lambda jobs, *_: list(map(shop._run_job, jobs)))
-        stack.enter_context(mock.patch("os.fsync", lambda _: None))
+        for slow in ("fsync", "posix_fallocate"):
+            patch(os, slow, lambda *_: None)
         if not draws:
             patch(concluding, "_page", lambda *_: "")
         yield shop

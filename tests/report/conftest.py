@@ -4,9 +4,7 @@ import pytest
 import yaml
 
 from gpuaccept.judge import judge
-from gpuaccept.model.errors import UsageError
 from gpuaccept.pipeline.simulation import simulate
-from gpuaccept.report.pdf import render_pdf
 from report.pages import HOSTILE, Reported, poisoned
 
 ORDER = {
@@ -20,14 +18,6 @@ WAIVERS = [{"check": "*.previous", "reason": "Known", "who": "ops", "expires": "
 
 def machine(base, *faults, **more):
     return {"base": base, "faults": list(faults), **more}
-
-
-@pytest.fixture
-def needs_weasyprint():
-    try:
-        render_pdf("")
-    except UsageError as error:
-        pytest.skip(str(error))
 
 
 @pytest.fixture(scope="session")

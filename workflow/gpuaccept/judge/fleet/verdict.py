@@ -147,12 +147,16 @@ def _stand(member: Member, checks: list[Check], spent: Sequence[Spent]) -> None:
 
 
 def _terms(estate: Estate, standing: Mapping[str, list[Check]], fleet: Run) -> list[Check]:
-    """A count is of the cards that are there: `fleet.level` tells of any that lack a test."""
     met = (c for name, site in estate.sites.items() for c in terms_met(site, standing[name]))
     terms = [c for c in (*met, *standing[""]) if not c.host or is_the_hosts(c, fleet)]
-    for check in (check for check in terms if check.id == "order.count"):
-        check.delivered = (check.delivered or "").partition(",")[0]
-    return terms + [c for name in standing if name for c in standing[name] if is_term(c)]
+    terms += [c for name in standing if name for c in standing[name] if is_term(c)]
+    return [_for_each_host(c) if c.id == "order.count" else c for c in terms]
+
+
+def _for_each_host(count: Check) -> Check:
+    """It is of the cards that are there: `fleet.level` tells of any that lack a test."""
+    found = (count.delivered or "").partition(",")[0] if count.status == "pass" else count.delivered
+    return count.model_copy(update={"title": f"{count.title} in each host", "delivered": found})
 
 
 def _summary(member: Member) -> Check:
