@@ -1,7 +1,7 @@
 """Random sequences of commands on two hosts, against a model that shares no code with the judge.
 
-The model knows what really happened, and says what a run may not accept. benchmarks/ledger.py runs
-it at length.
+The model knows what really happened, and says what a run may not accept.
+benchmarks/random_deliveries.py runs it at length.
 """
 
 import tempfile

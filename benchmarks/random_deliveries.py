@@ -1,6 +1,6 @@
 """Run random sequences of commands on simulated hosts, against an independent model of the ledger.
 
-    python benchmarks/ledger.py [--sequences 10000] [--jobs 2] [--first-seed 0]
+    python benchmarks/random_deliveries.py [--sequences 10000] [--jobs 2] [--first-seed 0]
 
 The model and the rules are in tests/ledger/sequences.py. The exit status is 1 if any sequence
 breaks a rule. A folder in memory, as with TMPDIR=/dev/shm, makes it faster.
@@ -46,9 +46,12 @@ def main() -> int:
             broken += failure is not None
             done = seen["sequences", "ended"]
             print(failure or f"{done} sequences, {time.monotonic() - start:.0f} s", flush=True)
+            if done >= asked.sequences:  # Hypothesis makes some more than it is asked for
+                pool.shutdown(cancel_futures=True)
+                break
     for (what, how), count in sorted(seen.items(), key=str):
         print(f"{count:>8}  {what}: {how}")
-    print(f"{broken} of {len(seeds)} batches of simulated sequences broke a rule.")
+    print(f"{broken} batches of simulated sequences broke a rule.")
     return 1 if broken else 0
 
 
