@@ -552,7 +552,7 @@ serial_not_on_note:
   title: A serial number is not on the delivery note
   points_to: order
   returns: "yes"
-  remedy: Ask the supplier to account for this card; warranty claims go by serial number.
+  remedy: Ask the supplier to account for this card; warranty claims go by serial number. If it replaced one that is on the note, record both serials in `repairs`.
   explains: [serial_not_found]
 serial_not_found:
   title: Cards on the delivery note were not found

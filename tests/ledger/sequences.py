@@ -4,6 +4,7 @@ The model knows what really happened, and says what a run may not accept.
 benchmarks/random_deliveries.py runs it at length.
 """
 
+import random
 import tempfile
 from collections import Counter
 from contextlib import ExitStack
@@ -189,12 +190,26 @@ class Delivery(RuleBasedStateMachine):
     def _pick(self, pick):
         return self.runs[-1 - pick % len(self.runs)]
 
-    @initialize(delivered=st.lists(faults, max_size=2), burn_s=burns, closes=flags, ordered=flags)
-    def deliver(self, delivered, burn_s, closes, ordered):
-        self.ends_by_closing, self.ordered = closes, {"order": ORDER} if ordered else {}
-        for each in delivered:
-            self.fault(each)
-        self.run(delivered[0][0] if delivered else HOSTS[0], STAGES, burn_s, None)
+    @initialize(number=st.integers(0, 2**32))
+    def deliver(self, number):
+        """Plain chance makes the usual story: a faulty host, perhaps work on it, and a retest.
+
+        Hypothesis alone favours its first choices, and would seldom bring a failure near closing.
+        """
+        chance = random.Random(number)
+        self.ends_by_closing = chance.random() < 0.5
+        self.ordered = chance.choice([{}, {"order": ORDER}])
+        host = chance.choice(HOSTS)
+        for kind in chance.sample(list(FAULTS), chance.choice([0, 1, 1, 1, 2])):
+            self.fault((host, kind, chance.randrange(2)))
+        self.run(host, STAGES, chance.choice([SHORT_S, LONG_S]), None)
+        if chance.random() < 0.8:
+            self.symptoms_vanish(host)
+        if chance.random() < 0.4:
+            self.repair(host, chance.choice([None, 0, 1]))
+        stages = chance.choice([STAGES, (chance.choice(STAGES),)])
+        self.run(host, stages, chance.choice([SHORT_S, LONG_S]), chance.choice([None, None, 0, 1]))
+        self.merge([0, 1], with_repairs=True)
 
     @rule(fault=faults)
     def fault(self, fault):
@@ -322,7 +337,7 @@ class Delivery(RuleBasedStateMachine):
         raise AssertionError(summary(folder))
 
 
-def run_sequences(count, number, steps=8):
+def run_sequences(count, number, steps=6):
     """`number` seeds them."""
     limits = settings(
         max_examples=count,

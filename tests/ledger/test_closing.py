@@ -2,6 +2,7 @@
 
 import csv
 import shlex
+from itertools import pairwise
 
 import pytest
 
@@ -230,3 +231,41 @@ def test_history_says_what_is_open_against_a_card_whose_last_run_passed(shop, de
     assert list(standing_of(shop.results, old[3])) == ["No failure in its own runs is open."]
     shop.merge(fleet, repairs=[{"serial": old[1], "replaced_by": "1650000000009"}])
     assert list(standing_of(shop.results, old[1]))[-1] == "Replaced by 1650000000009"
+
+
+def test_a_new_baseboard_closes_a_missing_gpu_and_takes_its_place_on_the_note(shop):
+    shop.machine("n1")
+    order = ORDER | {"serials": shop.serials("n1")}
+    runs = [shop.run("n1", **BANDWIDTH)]
+    for faults, unit in (([{"kind": "missing_gpu", "gpu": 3}], 1), ([], 9)):
+        shop.machine("n1", *faults, unit=unit)
+        runs.append(shop.run("n1", **BANDWIDTH))
+    repairs = [{"host": "n1", "replaced": "baseboard"}]
+    assert outcome(shop.merge(*runs, order=order, repairs=repairs)) == "accept"
+    assert closed(shop.merge(*runs[1:], repairs=repairs)) == {"missing_gpu"}
+
+
+def test_a_card_may_come_back_from_repair_in_place_of_its_loan(shop):
+    runs, serials = [], []
+    for faults, replaced in (([SLOW], {}), ([], {1: 9}), ([], {})):
+        shop.machine("n1", *faults, replaced=replaced)
+        runs.append(shop.run("n1", **BANDWIDTH))
+        serials.append(shop.serials("n1")[1])
+    repairs = [{"serial": old, "replaced_by": new} for old, new in pairwise(serials)]
+    assert outcome(shop.merge(*runs, repairs=repairs)) == "accept"
+
+
+def test_a_lost_gpu_that_has_moved_is_repaired_where_it_is(shop):
+    shop.machine("n1", {"kind": "falls_off_bus", "stage": "bandwidth"})
+    first = shop.run("n1", **BANDWIDTH)
+    shop.machine("n1", replaced={0: 2})
+    shop.machine("n2", replaced={0: 1})
+    fleet = shop.merge(first, *(shop.run(host, **BANDWIDTH) for host in shop.machines))
+    assert told(fleet) == {("n2", "gpu_lost", "fail")}
+    assert outcome(shop.merge(fleet, repairs=[{"host": "n2", "action": "Reseated"}])) == "accept"
+
+
+def test_a_fleet_of_some_cards_says_so_among_its_terms(shop):
+    shop.machine("n1")
+    fleet = shop.merge(shop.run("n1", **BANDWIDTH), order=ORDER, gpus="0")
+    assert load_verdict(fleet).terms[0].worst == "4, of which 3 not tested"

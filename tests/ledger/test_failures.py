@@ -3,9 +3,11 @@
 import pytest
 
 from gpuaccept.archive.files import read_record, write_record
-from gpuaccept.archive.folder import load_verdict
+from gpuaccept.archive.folder import load_run, load_verdict
 from gpuaccept.model.errors import UsageError
 from gpuaccept.model.evidence import IN_PROGRESS, Evidence
+from gpuaccept.pipeline.fleet.jobs import start_fleet
+from gpuaccept.pipeline.plan import make_plan
 from ledger.workshop import causes, closed, outcome, told
 
 SLOW = {"kind": "slow_memory", "gpu": 0, "factor": 0.5}
@@ -293,6 +295,81 @@ def test_one_replay_in_a_stage_that_then_fails_does_not_stick(shop):
     write_record(first / crashed.path, crashed)
     shop.machine("n1")
     assert outcome(shop.resume(first)) == "accept"
+
+
+def test_a_retest_among_cards_as_slow_does_not_close_a_failure_against_siblings(shop):
+    shop.machine("n1", *(SLOW | {"gpu": gpu, "factor": 0.86} for gpu in (0, 1)))
+    runs = shop.run("n1", **BANDWIDTH), shop.run("n1", gpus="0,1", **BANDWIDTH)
+    assert told(shop.merge(*runs)) == {("n1", "slow_memory", "fail")}
+
+
+def test_a_limit_of_the_order_needs_a_figure_of_every_card(shop):
+    shop.machine("n1")
+    order = ORDER | {"limits": LOW}
+    runs = shop.run("n1", stages="memory,sweep"), shop.run("n1", gpus="0", **BANDWIDTH)
+    fleet = shop.merge(*runs, order=order)
+    assert told(fleet) == {("n1", "less_tested", "missing")}
+    assert outcome(shop.merge(fleet, *shop.retests(fleet))) == "accept"
+
+
+def test_a_fleets_failure_outlasts_its_limit_until_it_is_judged_without(shop):
+    shop.machine("n1")
+    strict = shop.merge(shop.run("n1", **BANDWIDTH), limits=TOO_HIGH)
+    loose = shop.merge(shop.merge(strict, limits=LOW))
+    assert outcome(loose) == outcome(shop.judge(loose)) == "reject"
+    assert outcome(shop.judge(loose, limits=LOW)) == "accept"
+
+
+def test_another_previous_run_erases_no_regression(shop):
+    shop.machine("n1", base="h100")
+    good = shop.run("n1", **BANDWIDTH)
+    shop.machine("n1", SLOW | {"factor": 0.93})
+    dropped, as_slow = shop.run("n1", previous=str(good), **BANDWIDTH), shop.run("n1", **BANDWIDTH)
+    for command in (shop.merge, shop.resume):
+        made = command(dropped, previous=str(as_slow))
+        assert outcome(made) == "reject"
+        assert outcome(shop.judge(made, previous=str(as_slow))).startswith("accept")
+
+
+def test_a_later_order_with_no_burn_does_not_lift_the_first_ones(shop):
+    shop.machine("n1")
+    short = shop.run("n1", order=ORDER | {"burn": "3s"}, **BURN)
+    assert causes(shop.merge(short, shop.run("n1", order=ORDER, **BURN))) == {"burn_short"}
+
+
+def test_a_resumed_fleets_waiver_excuses_no_host_that_joins(shop):
+    machine = shop.machine("n1", SLOW)
+    fleet = shop.merge(shop.run("n1", **BANDWIDTH), waivers=waiver(gpus=[0]))
+    given = {"resume": str(fleet), "hosts": "n2", "simulate": machine, "results": str(shop.results)}
+    [kept] = load_run(start_fleet(make_plan(given))).criteria.waivers
+    assert kept.scope.hosts == "n1" and kept.scope.gpus[0].startswith("GPU-")
+
+
+def test_a_waiver_for_hosts_to_come_holds_for_them_and_for_no_new_card(shop):
+    for host in ("n1", "n2"):
+        shop.machine(host, SLOW)
+    fleet = shop.merge(shop.run("n1", **BANDWIDTH), waivers=waiver(hosts="n[1-2]", gpus=[0]))
+    assert outcome(shop.merge(fleet, shop.run("n2", **BANDWIDTH))) == "accept_with_warnings"
+    shop.machine("n1", SLOW, replaced={0: 9})
+    assert outcome(shop.merge(fleet, shop.run("n1", **BANDWIDTH))) == "reject"
+
+
+def test_a_hang_stays_in_its_slot_when_the_card_is_swapped(shop):
+    shop.machine("n1", HUNG_BURN)
+    first = shop.run("n1", **BURN)
+    shop.machine("n1", replaced={0: 9})
+    assert causes(shop.merge(first, shop.run("n1", **BURN | {"burn": 1}), burn=1)) == {"timeout"}
+    assert closed(shop.merge(first, shop.run("n1", **BURN))) == {"timeout"}
+
+
+def test_a_repair_of_a_card_does_not_account_for_its_being_swapped(shop):
+    shop.machine("n1", {"kind": "stuck_bit"})
+    first, old = shop.run("n1", stages="memory"), shop.serials("n1")[0]
+    shop.machine("n1", replaced={0: 9})
+    repairs = [{"serial": old, "action": "Reseated"}]
+    assert causes(shop.merge(first, shop.run("n1", stages="memory"), repairs=repairs)) == {
+        "rejected_and_gone"
+    }
 
 
 def test_a_subset_does_not_meet_an_order_for_all_the_cards(shop):

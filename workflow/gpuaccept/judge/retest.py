@@ -48,7 +48,7 @@ def retest_command(
         "sweep": _sweep(first) if stage_of("sweep.time") in efforts else None,
         "site-stages": _site_stages([first, settings], None if has_order else efforts, sources),
         "seed": str(debt.seed or settings.seed or ""),
-        "order": settings.order if has_order else None,
+        "order": (first.order or settings.order) if has_order else None,
         "repairs": settings.repairs if has_order else None,
         "baseline": first.baseline if "baseline" in sources else None,
         "previous": _previous(first, previous) if "previous" in sources else None,
@@ -86,9 +86,10 @@ def _plan(settings: Settings, specs: list[StageSpec], efforts: dict[str, float])
     is_level = settings.level in defaults.levels and level.planned_stages == names
     plan = {"level": settings.level} if is_level else {"stages": ",".join(names)}
     for spec in specs:
-        if spec.effort and not (is_level and efforts[spec.name] == level.effort(spec)):
+        effort = efforts[spec.name] or settings.effort(spec)
+        if spec.effort and not (is_level and effort == level.effort(spec)):
             unit = "s" if spec.effort.is_time else ""
-            plan[spec.effort.setting.replace("_", "-")] = f"{efforts[spec.name]:.10g}{unit}"
+            plan[spec.effort.setting.replace("_", "-")] = f"{effort:.10g}{unit}"
     return plan
 
 

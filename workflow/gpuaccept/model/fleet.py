@@ -5,7 +5,15 @@ from datetime import datetime
 from gpuaccept.model.inventory import Problem
 from gpuaccept.model.parts import Subject
 from gpuaccept.model.record import FORMAT, Record
-from gpuaccept.model.verdict import GpuVerdict, Outcome, Status, SupportsReturn
+from gpuaccept.model.verdict import Check, GpuVerdict, Outcome, Status, SupportsReturn
+
+
+class Remembered(Record):
+    """A run's failure against limits that a fleet gave it, which another fleet might not."""
+
+    run: str
+    surveyed: datetime
+    check: Check
 
 
 class Roster(Record):
@@ -16,6 +24,7 @@ class Roster(Record):
     problems: dict[str, Problem] = {}  # by host: why its job did not run to its end
     derived: list[str] = []  # of "plan" and "order": what was not given, but taken from the hosts
     own_waivers: list[str] = []  # hosts that joined after the fleet's waivers, and keep their own
+    remembered: list[Remembered] = []  # from the fleets that it was made of
 
 
 class HostRun(Record):
@@ -83,6 +92,7 @@ class Overview(Record):
     tally: dict[Status, int] = {}  # of all checks
     runs: list[HostRun] = []
     departed: list[Departed] = []
+    failures: list[Remembered] = []  # for the fleets that are made from this one
     spreads: list[Spread] = []
     variants: list[Variants] = []
     moves: dict[str, list[float]] = {}  # by metric: each change since the previous run, in per cent

@@ -128,34 +128,40 @@ def serials_due(note: Iterable[str], repairs: Sequence[Repair], cards: Iterable[
 
 def with_boards(repairs: Sequence[Repair], surveys: Mapping[str, Sequence[Host]]) -> list[Repair]:
     """Spell out each replaced baseboard card by card, from its host's surveys in order of time."""
-    swaps = {
-        host: [pair for pair in pairwise(filter(_labelled, seen)) if _share_no_card(*pair)]
-        for host, seen in surveys.items()
-    }
+    swaps = {host: list(pairwise(_boards(seen))) for host, seen in surveys.items()}
     spelt = []
     for repair in repairs:
         is_board = repair.replaced and not repair.serial
         hosts = [host for host in swaps if swaps[host] and in_host_set(host, repair.host)]
-        boards = [_board(repair, host, *swaps[host].pop(0)) for host in hosts if is_board]
+        boards = [_spelt_out(repair, host, *swaps[host].pop(0)) for host in hosts if is_board]
         spelt += boards or [repair]
     return spelt
 
 
-def _labelled(host: Host) -> list[Card]:
-    return [card for card in host.cards if any(identifiers(card))]
+def _boards(surveys: Sequence[Host]) -> list[list[Card]]:
+    """The cards that were seen on each board in turn. A survey may have missed some."""
+    boards: list[list[Card]] = []
+    for survey in surveys:
+        cards = [card for card in survey.cards if any(identifiers(card))]
+        if boards and any(is_same_part(old, new) for old in boards[-1] for new in cards):
+            boards[-1] += cards
+        elif cards:
+            boards.append(cards)
+    return boards
 
 
-def _share_no_card(before: Host, after: Host) -> bool:
-    return not any(is_same_part(old, new) for old in before.cards for new in after.cards)
-
-
-def _board(repair: Repair, host: str, before: Host, after: Host) -> Repair:
+def _spelt_out(repair: Repair, host: str, before: list[Card], after: list[Card]) -> Repair:
+    """The last card in each slot, with the first that followed. By index, if the slots changed."""
+    has_slots = {c.pci_address for c in before} & {c.pci_address for c in after} - {None}
+    old, new = (
+        {card.pci_address if has_slots else card.index: card for card in cards}
+        for cards in (before, after[::-1])
+    )
     pairs = [
-        (old.serial or old.uuid or "", new.serial or new.uuid or "")
-        for old in _labelled(before)
-        for new in _labelled(after)
-        if (old.pci_address or old.index) == (new.pci_address or new.index)
-        if not repair.replaced_by or any(goes_by(new, word) for word in repair.replaced_by)
+        (card.serial or card.uuid or "", new[slot].serial or new[slot].uuid or "")
+        for slot, card in old.items()
+        if slot in new
+        if not repair.replaced_by or any(goes_by(new[slot], word) for word in repair.replaced_by)
     ]
     serials = {"serial": [old for old, _ in pairs], "replaced_by": [new for _, new in pairs]}
     return repair.model_copy(update={"host": host, **serials})

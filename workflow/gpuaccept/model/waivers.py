@@ -85,16 +85,29 @@ def _blanks(value: object, key: str) -> Iterator[str]:
         yield from (blank for item in value for blank in _blanks(item, key))
 
 
-def pinned(waiver: Waiver, hosts: Mapping[str, Sequence[Card]], others_join: bool) -> Waiver:
-    """The waiver as it was meant for these hosts: a place stands for the card that is in it."""
-    scope = waiver.scope.model_copy()
-    awaited = scope.hosts and absent_hosts(expand_hosts(scope.hosts), hosts)
-    cards = [card for host in hosts if in_host_set(host, scope.hosts) for card in hosts[host]]
-    if scope.gpus and not awaited:
-        named = ([c.uuid or word for c in cards if c.answers_to(word)] for word in scope.gpus)
-        words = (found or [word] for word, found in zip(scope.gpus, named, strict=True))
-        scope.gpus = list(dict.fromkeys(word for found in words for word in found))
-    by_identity = scope.gpus and all(any(goes_by(c, word) for c in cards) for word in scope.gpus)
-    if others_join and hosts and not scope.hosts and not by_identity:
-        scope.hosts = fold_hosts(hosts)
-    return waiver.model_copy(update={"scope": scope})
+def pinned(
+    waiver: Waiver, hosts: Mapping[str, Sequence[Card]], only: Sequence[str] = ()
+) -> list[Waiver]:
+    """The waiver as it was meant for these hosts: a place stands for the card that is in it.
+
+    One that names no host or card is narrowed to `only`. For hosts that it names, and that have
+    not been seen, it stays as it is, in a second waiver.
+    """
+    words, pattern = waiver.scope.gpus or [], waiver.scope.hosts
+    seen = [host for host in hosts if in_host_set(host, pattern)]
+    cards = [card for host in seen for card in hosts[host]]
+    if words and all(any(goes_by(card, word) for card in cards) for word in words):
+        return [waiver]
+    pattern = pattern or fold_hosts(only) or None
+
+    def scoped(names: str | None, gpus: list[str]) -> Waiver:
+        scope = waiver.scope.model_copy(update={"hosts": names, "gpus": gpus or None})
+        return waiver.model_copy(update={"scope": scope})
+
+    if not (words and seen):
+        return [scoped(pattern, words)]
+    named = ([c.uuid or word for c in cards if c.answers_to(word)] or [word] for word in words)
+    identities = list(dict.fromkeys(word for found in named for word in found))
+    if awaited := absent_hosts(expand_hosts(pattern), seen) if pattern else []:
+        return [scoped(fold_hosts(seen), identities), scoped(fold_hosts(awaited), words)]
+    return [scoped(pattern, identities)]

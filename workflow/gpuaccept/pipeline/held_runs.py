@@ -13,7 +13,7 @@ from pydantic_core import to_json
 
 from gpuaccept.archive import layout
 from gpuaccept.archive.files import NewerFormatError
-from gpuaccept.archive.folder import load_run, load_verdict
+from gpuaccept.archive.folder import load_info, load_previous, load_run, load_verdict
 from gpuaccept.archive.seal import is_sealed
 from gpuaccept.judge.case import Case
 from gpuaccept.judge.examining import examine
@@ -21,7 +21,7 @@ from gpuaccept.judge.ledger.entries import Entry, entry_of
 from gpuaccept.model.errors import UsageError
 from gpuaccept.model.inventory import Problem
 from gpuaccept.model.order import terms_of
-from gpuaccept.model.run import Run
+from gpuaccept.model.run import Run, RunInfo
 from gpuaccept.model.settings import Is, keys_with
 from gpuaccept.model.verdict import UNTROUBLED, Outcome, Source, Verdict
 
@@ -29,6 +29,7 @@ SOURCES: dict[str, Source] = {
     "limits": "config",
     "baseline": "baseline",
     "regression": "previous",
+    "previous": "previous",
     "order": "order",
 }
 """The settings that a figure or a term may fail against, with the source that its check names."""
@@ -53,14 +54,18 @@ def mark_of(run: Run, key: str) -> str:
 
 
 def withdrawn_by(keys: Collection[str], parent: Run, folders: Iterable[Path]) -> list[str]:
-    """The marks of the runs that have the very criterion which their holder is now to lose."""
-    changed = [key for key in SOURCES if key in keys and criterion(parent, key)]
+    """The marks of the runs that have the very criterion which their holder is now to lose.
+
+    Another `previous` is another question, so it takes the place of whichever they had.
+    """
+    changed = [k for k in SOURCES if k in keys and (k == "previous" or criterion(parent, k))]
     runs = (load_run(folder, with_evidence=False) for folder in folders) if changed else ()
     return [
         mark_of(run, key)
         for run in runs
         for key in changed
-        if criterion(run, key) == criterion(parent, key)
+        if criterion(run, key)
+        and (key == "previous" or criterion(run, key) == criterion(parent, key))
     ]
 
 
@@ -72,27 +77,41 @@ def under(own: Run, holder: Run) -> Run:
 
 
 def keep_own_failures(
-    entry: Entry, own: Run, keys: Iterable[str], withdrawn: Collection[str], previous: Run | None
+    entry: Entry,
+    own: Run,
+    source: Path,
+    withdrawn: Collection[str],
+    previous: Run | None,
+    keys: Iterable[str] = SOURCES,
 ) -> None:
-    """Add what a run fails by those of its own criteria that others have taken the place of."""
-    displaced = [
-        key
-        for key in keys
-        if criterion(own, key) and criterion(own, key) != criterion(entry.outline, key)
-        if mark_of(own, key) not in withdrawn
-    ]
-    sources = {SOURCES[key] for key in displaced}
-    told = {(check.id, check.about) for check in entry.troubles if check.status == "fail"}
-    failed = [
+    """Add what a run misses by those of its own criteria that others have taken the place of."""
+
+    def is_displaced(key: str) -> bool:
+        if key == "previous":
+            return (copy := source / layout.PREVIOUS).is_dir() and (
+                previous is None or _identity(load_info(copy)) != _identity(previous.info)
+            )
+        return bool(criterion(own, key)) and criterion(own, key) != criterion(entry.outline, key)
+
+    displaced = [key for key in keys if is_displaced(key) and mark_of(own, key) not in withdrawn]
+    if not displaced:
+        return
+    previous = load_previous(source) if "previous" in displaced else previous
+    missed = [
         check
-        for check in (examine(Case(own, previous))[0] if sources else ())
-        if check.status == "fail" and check.source in sources and check.host
-        if (check.id, check.about) not in told and check.id != "order.delivery_note"
+        for check in examine(Case(own, previous))[0]
+        if check.status == "fail" or (check.status == "missing" and check.ordered and check.gpus)
+        if check.source in map(SOURCES.get, displaced) and check.host
+        if check.id != "order.delivery_note"
     ]
-    if failed:
-        entry.troubles += failed
+    if missed:
+        entry.add_failures(missed)
         kept = {key: getattr(own.settings, key) for key in displaced}  # for the retest
         entry.outline = replace(entry.outline, settings=entry.settings.model_copy(update=kept))
+
+
+def _identity(info: RunInfo) -> tuple[object, ...]:
+    return info.name, info.started
 
 
 def locate(
@@ -134,7 +153,7 @@ def resumed_entries(folder: Path, run: Run, previous: Run | None) -> list[Entry]
         for host in case.hosts:
             entry = entry_of(case, host, [check for check in examine(case)[0] if check.host])
             entry.is_resumed = True
-            keep_own_failures(entry, own, SOURCES, run.info.withdrawn, previous)
+            keep_own_failures(entry, own, source, run.info.withdrawn, previous)
             locate(entry, source, folder)
             entries.append(entry)
     return entries

@@ -30,6 +30,9 @@ def check_presence(fleet: Run, roster: Roster, members: Sequence[Member]) -> Ite
     accounted = [*roster.problems, *(member.name for member in members)]
     for host in absent_hosts(expected_hosts(fleet, roster), accounted):
         yield check(host, "missing", "The host is expected, and has no run.", "host_absent")
+    for member in members:
+        if member.outline.info.finished is None:
+            yield check(member.name, "missing", "Its run did not finish.", "interrupted")
 
 
 def cards_of(members: Iterable[Member]) -> list[tuple[Member, GpuVerdict]]:

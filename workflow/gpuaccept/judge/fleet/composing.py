@@ -75,7 +75,7 @@ def _waivers(site: Site) -> list[Waiver]:
     for entry in site.entries[:-1]:
         cards = {site.name: entry.machine.all_cards}
         own = (each for each in entry.outline.criteria.waivers if each not in waivers)
-        waivers += [w for w in (pinned(each, cards, False) for each in own) if w not in waivers]
+        waivers += [w for each in own for w in pinned(each, cards) if w not in waivers]
     return waivers
 
 

@@ -9,6 +9,7 @@ from gpuaccept.judge.fleet.members import Member
 from gpuaccept.judge.waivers import Spent, apply_waivers, unwaived
 from gpuaccept.model.run import Criteria, Run
 from gpuaccept.model.verdict import Check
+from gpuaccept.model.waivers import Waiver
 
 _UNUSED = ("limits.unused", "limits.baseline")
 OF_THE_WHOLE = (*_UNUSED, "waiver.unused", "waiver.expired", "order.delivery_note")
@@ -38,7 +39,15 @@ def check_criteria(
         if id == "waiver.expired" or (id in _UNUSED and len(same) >= len(members))
     ]
     sources = (fleet, *(member.outline for member in members))
-    waivers = {each.model_dump_json(): each for run in sources for each in run.criteria.waivers}
-    case = as_one_case(fleet, members, Criteria(waivers=[*waivers.values()]))
-    stale = apply_waivers(case, [unwaived(check).model_copy() for check in checks], spent)
-    return found + [check for check in stale if check.id == "waiver.unused"]
+    parts: dict[str, list[Waiver]] = defaultdict(list)  # merging may split a waiver by its scope
+    for waiver in (waiver for run in sources for waiver in run.criteria.waivers):
+        if waiver not in (same := parts[waiver.model_dump_json(exclude={"scope"})]):
+            same.append(waiver)
+    case = as_one_case(fleet, members, Criteria())
+    for same in parts.values():
+        case.run.criteria.waivers = same
+        stale = apply_waivers(case, [unwaived(check).model_copy() for check in checks], spent)
+        unused = [check for check in stale if check.id == "waiver.unused"]
+        if len(unused) == len(same):
+            found.append(max(unused, key=lambda check: check.status == "warn"))
+    return found

@@ -25,7 +25,7 @@ from gpuaccept.judge.ledger.sites import Estate
 from gpuaccept.judge.ledger.telling import annotate, closed_findings, departures, repairs_told
 from gpuaccept.judge.terms import is_term, term_results
 from gpuaccept.judge.waivers import Spent, apply_waivers
-from gpuaccept.model.fleet import Overview, Roster
+from gpuaccept.model.fleet import Overview, Remembered, Roster
 from gpuaccept.model.hostnames import in_natural_order
 from gpuaccept.model.run import Criteria, Run
 from gpuaccept.model.verdict import SEVERITY, UNTROUBLED, Check, Verdict, outcome_of
@@ -35,7 +35,8 @@ def judge_fleet(
     fleet: Run, roster: Roster, runs: Sequence[Member], previous: Run | None = None
 ) -> tuple[Verdict, Overview]:
     """`fleet` and `previous` hold no evidence. A host's passed checks are only counted."""
-    estate, by_entry = estate_of(fleet, runs)
+    estate, by_entry = estate_of(fleet, runs, roster.remembered)
+    failures = _failures_by_criteria(estate)
     named = {name: compose(site, by_entry, estate) for name, site in estate.sites.items()}
     members = list(named.values())
     speeds, spreads = judge_speeds({member.name: member.speeds for member in members})
@@ -101,20 +102,36 @@ def judge_fleet(
         tally=+tally,
         runs=[by_entry[entry].about for entry in estate.entries],
         departed=departures(ledger),
+        failures=failures,
         spreads=spreads,
         variants=variants,
         moves=_moves(members),
     )
 
 
-def estate_of(fleet: Run, runs: Sequence[Member]) -> tuple[Estate, dict[Entry, Member]]:
+def estate_of(
+    fleet: Run, runs: Sequence[Member], remembered: Sequence[Remembered] = ()
+) -> tuple[Estate, dict[Entry, Member]]:
     """The entries are copies, which may be added to and waived."""
-    by_entry = {}
+    by_entry, by_run = {}, defaultdict(list)
+    for each in remembered:
+        by_run[each.check.host, each.run, each.surveyed].append(each.check)
     for member in sorted(runs, key=lambda each: (each.name, each.about.counts, each.entry.age)):
         own = (check for check in member.entry.troubles if check.cause != "stale_waiver")
         troubles = [check.model_copy(update={"host": member.name}) for check in own]
-        by_entry[replace(member.entry, troubles=troubles)] = member
+        entry = replace(member.entry, troubles=troubles)
+        entry.add_failures(by_run.get((member.name, entry.name, entry.surveyed.exact), ()))
+        by_entry[entry] = member
     return Estate(list(by_entry), fleet.settings, fleet.criteria.repairs, True), by_entry
+
+
+def _failures_by_criteria(estate: Estate) -> list[Remembered]:
+    return [
+        Remembered(run=entry.name, surveyed=entry.surveyed.exact, check=check.model_copy())
+        for entry in estate.entries
+        for check in entry.troubles
+        if check.status == "fail" and check.source in ("config", "baseline", "previous")
+    ]
 
 
 def _enter_comparisons(
@@ -150,12 +167,13 @@ def _terms(estate: Estate, standing: Mapping[str, list[Check]], fleet: Run) -> l
     met = (c for name, site in estate.sites.items() for c in terms_met(site, standing[name]))
     terms = [c for c in (*met, *standing[""]) if not c.host or is_the_hosts(c, fleet)]
     terms += [c for name in standing if name for c in standing[name] if is_term(c)]
-    return [_for_each_host(c) if c.id == "order.count" else c for c in terms]
+    return [_for_each_host(c, fleet) if c.id == "order.count" else c for c in terms]
 
 
-def _for_each_host(count: Check) -> Check:
-    """It is of the cards that are there: `fleet.level` tells of any that lack a test."""
-    found = (count.delivered or "").partition(",")[0] if count.status == "pass" else count.delivered
+def _for_each_host(count: Check, fleet: Run) -> Check:
+    """A retest's count says which cards it left out, which other runs may have tested."""
+    is_plain = count.status == "pass" and not fleet.settings.gpus
+    found = (count.delivered or "").partition(",")[0] if is_plain else count.delivered
     return count.model_copy(update={"title": f"{count.title} in each host", "delivered": found})
 
 

@@ -102,21 +102,22 @@ class Trouble:
 
     @property
     def is_of_the_host(self) -> bool:
-        """Whether it outlasts the cards that showed it."""
+        """Whether it stays where it was, whatever becomes of the cards that showed it."""
         blamed = causes()[known_cause(self.check.cause)].points_to
-        return not self.then or (closing_of(self.check) == "repair" and blamed == "host")
+        return closing_of(self.check) == "repair" and blamed == "host"
 
     @cached_property
     def now(self) -> list[Subject]:
         """The parts that must pass for it to close, all in one host. None if they have left."""
         remaining = list(filter(None, self.remaining))
-        if not (remaining or self.replacements or self.is_of_the_host):
-            return []
-        if len(self.then) == 1 and (remaining or self.replacements):
-            return remaining or [self.replacements[0][1]]
         hosts = [part.host for part in remaining]
-        if hosts and self.origin.name not in hosts:
-            return [part for part in remaining if part.host == hosts[0]]
+        if not self.is_of_the_host:
+            if not (remaining or self.replacements or self.check.status == "error"):
+                return []  # but nothing says whose a crash or a hang was
+            if len(self.then) == 1 and (remaining or self.replacements):
+                return remaining or [self.replacements[0][1]]
+            if hosts and self.origin.name not in hosts:
+                return [part for part in remaining if part.host == hosts[0]]
         here = (
             now if now and now.host == self.origin.name else self.origin.in_place_of(part)
             for part, now in zip(self.then, self.remaining, strict=True)
@@ -141,13 +142,19 @@ class Trouble:
         yield from (repair for repair, _ in self.replacements)
         came = [part for part in self.now if not any(goes_by(p, _label(part)) for p in self.then)]
         for repair in (each for each in self.estate.repairs if _follows(each, self.when)):
-            if repair.replaced_by:  # a card that the driver never saw had no serial to go by
+            is_here = any(in_host_set(site.name, repair.host) for site in (self.origin, self.home))
+            if repair.replaced:
+                known = (card for card in self.entry.cards.values() if _label(card))
+                is_ours = is_here and not any(
+                    index_in(self.origin.seen, c) is not None for c in known
+                )
+            elif repair.replaced_by:  # a card that the driver never saw had no serial to go by
                 is_ours = any(goes_by(part, word) for part in came for word in repair.replaced_by)
             elif repair.serial:
                 parts = (*self.then, *self.now)
                 is_ours = any(goes_by(part, word) for part in parts for word in repair.serial)
             else:
-                is_ours = in_host_set(self.entry.host, repair.host) and not repair.replaced
+                is_ours = is_here
             if is_ours:
                 yield repair
 
@@ -196,7 +203,8 @@ class Trouble:
         subjects = [*filter(None, others)] or check.subjects
         about = (*(gpus if check.gpus else ()), *places(subjects))
         fewer = len(gpus) < len(self.gpus) and len(self.home.testable) < spec.least_gpus
-        return None if fewer else _why_not_better(check, self.entry, entry, about)
+        is_elsewhere = bool(self.now) and self.now != self.then
+        return None if fewer else _why_not_better(check, self.entry, entry, about, is_elsewhere)
 
     def closure(self) -> tuple[Repair | None, Entry] | None:
         """The repair, where one is needed or was made, and the run whose pass closes it."""
@@ -260,15 +268,20 @@ def _is_better(status: Status, than: Status) -> bool:
     return status == "pass" or (status, than) == ("warn", "fail")
 
 
-def _why_not_better(check: Check, then: Entry, now: Entry, about: tuple[object, ...]) -> str | None:
-    """A figure is held against the limit that it missed, whatever limits the later run had."""
+def _why_not_better(
+    check: Check, then: Entry, now: Entry, about: tuple[object, ...], is_elsewhere: bool
+) -> str | None:
+    """A figure is held against the limit that it missed, whatever limits the later run had.
+
+    Only another part, or another place, has shipped limits of its own.
+    """
     same, limit = result_of(now, check.id, about), check.limit
     figure, before = result_of(now, check.metric, about), result_of(then, check.metric, check.about)
     if limit and check.kind == "figure" and before and before[1] == check.value:
         if figure is None or figure[1] is None or figure[0] in UNMEASURED:
             return f"has no figure for {check.metric}"
-        by_our_rules = same and same[2] and check.source in ("model", "physics", "siblings")
-        status = same[0] if same and by_our_rules else limit.status_of(figure[1])
+        is_anew = is_elsewhere and check.source in ("model", "physics", "siblings")
+        status = same[0] if same and same[2] and is_anew else limit.status_of(figure[1])
         better = _is_better(status, check.status)
         return None if better else f"measured {show(figure[1], check.unit or '')}"
     if same is None:  # some checks are made only when there is something to tell

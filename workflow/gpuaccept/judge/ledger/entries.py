@@ -101,6 +101,16 @@ class Entry:
         finished = _aware(info.finished or info.started)
         return self.surveyed, not self.is_resumed, finished, bool(info.parent), info.name
 
+    def add_failures(self, checks: Iterable[Check]) -> None:
+        """Those against other criteria than it was judged by, unless it has the same already."""
+
+        def key(check: Check) -> tuple[object, ...]:
+            bounds = check.limit and (check.limit.fail_below, check.limit.fail_above)
+            return check.id, check.about, check.status, check.ordered, bounds
+
+        told = set(map(key, self.troubles))
+        self.troubles += {key(c): c.model_copy() for c in checks if key(c) not in told}.values()
+
     def proofs_of(self, stage: str, gpus: Iterable[int]) -> list[Proof | None]:
         """The host's one, or those of these GPUs."""
         is_per_gpu = self.settings.catalogue.spec(stage).is_per_gpu

@@ -19,7 +19,8 @@ class Unmet(NamedTuple):
 
 def required(site: Site, plan: Settings) -> dict[str, float]:
     """The stages that a host must have been through, and how thoroughly."""
-    efforts = {spec.name: plan.effort(spec) for spec in planned_specs(plan)}
+    efforts = dict.fromkeys(sorted(site.limited), 0.0)
+    efforts |= {spec.name: plan.effort(spec) for spec in planned_specs(plan)}
     order = site.latest.outline.criteria.order
     if order and order.order.burn and site.latest.machine.order_lines:
         efforts[FULL_LOAD] = max(efforts.get(FULL_LOAD, 0), order.order.burn)

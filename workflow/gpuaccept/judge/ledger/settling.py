@@ -120,7 +120,8 @@ def _enter_departure(trouble: Trouble, ledger: Ledger) -> None:
     ledger.spent.append((check, trouble.entry.machine.all_cards))
     if check.status != "fail" or check.cause == "serial_not_on_note":
         return  # the note of today has no word on a card that has gone
-    if removal := next((each for each in trouble.repairs() if each.serial), None):
+    removal = next((each for each in trouble.repairs() if each.serial), None)
+    if removal and not any(map(trouble.origin.in_place_of, trouble.then)):
         ledger.closed.append(Closure(trouble, removal, None))
     else:
         ledger.left.append(trouble)
@@ -141,7 +142,8 @@ def _is_still_a_gap(trouble: Trouble) -> bool:
         return False
     others = [each for each in site.entries if each is not entry]
     if check.topic in ("order", "previous"):
-        return not trouble.later_runs() and not any(_answers(e, site, check, gpus) for e in others)
+        is_overtaken = check.ordered is None and trouble.later_runs()
+        return not is_overtaken and not any(_answers(e, site, check, gpus) for e in others)
     wanted = required(site, trouble.estate.plan)
     if any(proof.was_cut_off and proof.under_load for proof in trouble.proofs):
         return entry is site.latest  # it may have been a death, until the host is seen again
@@ -308,8 +310,9 @@ def _unexplained(site: Site, estate: Estate) -> Iterator[Open]:
                 break
     known = (card for entry in site.entries for card in entry.cards.values() if estate.repairs)
     for card in {label_of(card): card for card in known}.values():
-        if (record := estate.replacement(card)) and (not record.part or estate.find(card)):
-            state = "it is still there" if estate.find(card) else "no run has seen the new one"
+        record, here = estate.replacement(card), estate.find(card)
+        if record and (not record.part or here not in (None, record.part)):  # it may have come back
+            state = "it is still there" if here else "no run has seen the new one"
             message = f"The card with {label_of(card)} is recorded as replaced, and {state}."
             check = host.check("repairs.seen", "missing", "Replacements", message, kind="fleet")
             yield Open(check.model_copy(update={"cause": "replacement_unseen"}), site.latest, whole)

@@ -1,7 +1,7 @@
 """Where each part is now, and which of them have to be proved."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -46,6 +46,7 @@ class Site:
     name: str
     entries: list[Entry]
     is_whole: bool  # the order asks for all its cards, whichever the runs chose
+    limited: frozenset[str]  # the stages whose figures the whole fleet has limits on
     _held: dict[Entry, dict[int, int]] = field(default_factory=dict)
 
     @property
@@ -139,7 +140,17 @@ class Estate:
         for entry in self.entries:
             by_host[entry.host].append(entry)
         is_whole = self.is_fleet and not self.plan.gpus
-        return {host: Site(host, by_host[host], is_whole) for host in sorted(by_host)}
+        limited = frozenset(self._limited_stages() if self.is_fleet else ())
+        return {host: Site(host, by_host[host], is_whole, limited) for host in sorted(by_host)}
+
+    def _limited_stages(self) -> Iterator[str]:
+        """A limit that one card is held to, all are. One that none is, `limits.unused` tells of."""
+        given = {limit.metric for limit in self.plan.limits}
+        for check in (check for entry in self.entries for check in entry.terms + entry.troubles):
+            limit = check.limit
+            is_agreed = limit and (limit.agreed_below, limit.agreed_above) != (None, None)
+            if check.stage and check.kind == "figure" and (is_agreed or check.metric in given):
+                yield check.stage
 
     @cached_property
     def _by_identifier(self) -> dict[str, list[Subject]]:

@@ -1,7 +1,7 @@
 """What a merged fleet asks, from the fleets and runs that it is made of, in whatever order."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -9,6 +9,7 @@ from gpuaccept.archive import layout
 from gpuaccept.model.effort import planned_specs, shortfall, thoroughness_key
 from gpuaccept.model.errors import UsageError
 from gpuaccept.model.fleet import Roster
+from gpuaccept.model.hostnames import absent_hosts
 from gpuaccept.model.order import OrderInForce, terms_of
 from gpuaccept.model.repairs import joined_repairs
 from gpuaccept.model.run import Criteria, Run
@@ -87,14 +88,21 @@ def _one_of(
     return next((own for _, own in found.values()), None)
 
 
-def _waivers(fleets: Fleets, hosts: set[str]) -> list[Waiver]:
-    """Each stays with the hosts and the cards of the fleet that it was given for."""
-    found = {}
-    for folder, fleet in (pair for pair in fleets.items() if pair[1].criteria.waivers):
-        cards = {run.name: survey_of(run, run.name).cards for run in layout.host_runs(folder)}
-        for waiver in (pinned(w, cards, hosts > cards.keys()) for w in fleet.criteria.waivers):
-            found[waiver.model_dump_json()] = waiver
+def _waivers(fleets: Fleets, hosts: Collection[str]) -> list[Waiver]:
+    every = (w for folder, fleet in fleets.items() for w in pinned_waivers(folder, fleet, hosts))
+    found = {waiver.model_dump_json(): waiver for waiver in every}
     return [found[text] for text in sorted(found)]
+
+
+def pinned_waivers(
+    folder: Path, fleet: Run, hosts: Collection[str], awaited: Collection[str] = ()
+) -> list[Waiver]:
+    """A fleet's waivers, for one with these `hosts`: each stays with what it was given for."""
+    runs = layout.host_runs(folder) if fleet.criteria.waivers else []
+    cards = {run.name: survey_of(run, run.name).cards for run in runs}
+    known = [*cards, *absent_hosts(awaited, cards)]
+    only = known if absent_hosts(hosts, cards) else []
+    return [each for waiver in fleet.criteria.waivers for each in pinned(waiver, cards, only)]
 
 
 def _shared_order(hosts: Iterable[Sequence[Run]]) -> OrderInForce | None:

@@ -13,7 +13,7 @@ from gpuaccept.archive.folder import copy_run, find_run, load_run
 from gpuaccept.archive.seal import is_sealed, seal_digest, seal_problems
 from gpuaccept.model.errors import UsageError
 from gpuaccept.model.evidence import Evidence, evidence_path
-from gpuaccept.model.fleet import Roster
+from gpuaccept.model.fleet import Overview, Remembered, Roster
 from gpuaccept.model.hostnames import absent_hosts, expand_hosts
 from gpuaccept.model.metrics import INVENTORY
 from gpuaccept.model.run import Run
@@ -21,9 +21,9 @@ from gpuaccept.model.settings import UserConfig, where_runs_are
 from gpuaccept.model.wording import listed
 from gpuaccept.pipeline.attachments import attach
 from gpuaccept.pipeline.fleet.folder import adopt, create_fleet, host_of, load_roster, runs_in
-from gpuaccept.pipeline.fleet.inheriting import inherited_criteria, is_given
+from gpuaccept.pipeline.fleet.inheriting import inherited_criteria, is_given, pinned_waivers
 from gpuaccept.pipeline.fleet.previous import find_previous, store_previous_hosts, survey_of
-from gpuaccept.pipeline.held_runs import held_runs, withdrawn_by
+from gpuaccept.pipeline.held_runs import SOURCES, held_runs, withdrawn_by
 from gpuaccept.pipeline.plan import Plan, make_plan
 
 _UNNAMED = ("localhost", "localhost.localdomain")
@@ -68,6 +68,7 @@ def merge_runs(refs: Sequence[str], given: UserConfig) -> Path:
         run.info.problems += [*fleet.info.problems, *seal_problems(folder, fleet.info)]
         run.info.withdrawn += fleet.info.withdrawn
         theirs = load_roster(folder)
+        roster.remembered += _failures_of(folder, theirs)
         roster.expected += absent_hosts(theirs.expected, roster.expected)
         roster.problems |= {
             host: problem
@@ -76,6 +77,12 @@ def merge_runs(refs: Sequence[str], given: UserConfig) -> Path:
         }
     runs = [(each.host, each.folder) for each in candidates]
     return open_fleet(plan, run, roster, runs, compared=_compared_with(fleets), merged=list(fleets))
+
+
+def _failures_of(fleet: Path, roster: Roster) -> list[Remembered]:
+    with suppress(UsageError):  # it did not finish, or its seal tells of the damage
+        return read_record(Overview, fleet / layout.OVERVIEW).failures
+    return roster.remembered
 
 
 def _is_overtaken(fleet: Path, host: str, runs: Sequence[Candidate]) -> bool:
@@ -140,6 +147,13 @@ def inherit(plan: Plan, run: Run) -> tuple[Roster, list[tuple[str, Path]]]:
     held = (path for _, run in runs for path in (run, *held_runs(run)))
     replaced = plan.given if plan.settings.evidence else ()
     run.info.withdrawn = [*info.withdrawn, *withdrawn_by(replaced, parent, held)]
+    lost = {SOURCES[key] for key in replaced if key in SOURCES}
+    failures = _failures_of(plan.parent, roster)
+    roster.remembered = [each for each in failures if each.check.source not in lost]
+    if plan.settings.resume and "waivers" not in plan.given:
+        hosts = expand_hosts(plan.settings.hosts) if plan.settings.hosts else []
+        waivers = pinned_waivers(plan.parent, parent, hosts, roster.expected)
+        run.criteria = replace(run.criteria, waivers=waivers)
     return roster, runs
 
 

@@ -42,6 +42,8 @@ def read_run(held: FleetFolder, host: str, source: Path) -> list[Judged]:
     own, fleet = load_run(source), held.fleet
     own.evidence = [evidence for evidence in own.evidence if evidence.host == host]
     own.info.problems += (doubts := seal_problems(source, own.info))
+    if (source / layout.VERDICT).is_file():  # it stopped after judging, if it stopped at all
+        own.info.finished = own.info.finished or own.info.started
     run, copy = _under_fleet(own, held, host), held.folder / layout.PREVIOUS / layout.HOSTS / host
     is_compared = layout.is_run(copy)
     previous = _previous(copy) if is_compared else load_previous(source)
@@ -59,7 +61,7 @@ def read_run(held: FleetFolder, host: str, source: Path) -> list[Judged]:
         counts = path.parent == held.folder / layout.HOSTS
         member = summarise(applied, whole, host, None, counts, previous)
         entry, about = member.entry, member.about
-        keep_own_failures(entry, original, keys, withdrawn, previous)
+        keep_own_failures(entry, original, path, withdrawn, previous, keys)
         entry.is_resumed = path != source
         about.sealed = locate(entry, path, held.folder, verdict)
         about.folder, about.report = entry.folder, entry.report
@@ -94,7 +96,8 @@ def _under_fleet(own: Run, held: FleetFolder, host: str) -> Run:
     criteria = Criteria(
         ours.baseline or (None if "baseline" in lost else theirs.baseline),
         ours.order or (None if "order" in lost else held.orders.get(host, theirs.order)),
-        ours.waivers if ours.waivers and host not in held.roster.own_waivers else theirs.waivers,
+        ours.waivers
+        + (theirs.waivers if host in held.roster.own_waivers or not ours.waivers else []),
         ours.repairs,
     )
     given = own.settings.model_copy(update=settings | {"limits": limits + fleet.settings.limits})
@@ -104,7 +107,7 @@ def _under_fleet(own: Run, held: FleetFolder, host: str) -> Run:
 def _criteria(run: Run) -> tuple[object, ...]:
     """All that a run's own verdict depends on. Repairs bear on it through the delivery note."""
     order, repairs = run.criteria.order, [each.as_written for each in run.criteria.repairs]
-    limits = (criterion(run, key) for key in SOURCES)
+    limits = (criterion(run, key) for key in SOURCES if key != "previous")
     return (
         *limits,
         run.criteria.waivers,
