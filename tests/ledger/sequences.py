@@ -203,13 +203,15 @@ class Delivery(RuleBasedStateMachine):
         for kind in chance.sample(list(FAULTS), chance.choice([0, 1, 1, 1, 2])):
             self.fault((host, kind, chance.randrange(2)))
         self.run(host, STAGES, chance.choice([SHORT_S, LONG_S]), None)
+        if chance.random() < 0.2:
+            self.judge_a_subset(0, chance.randrange(2))
         if chance.random() < 0.8:
             self.symptoms_vanish(host)
         if chance.random() < 0.4:
             self.repair(host, chance.choice([None, 0, 1]))
         stages = chance.choice([STAGES, (chance.choice(STAGES),)])
         self.run(host, stages, chance.choice([SHORT_S, LONG_S]), chance.choice([None, None, 0, 1]))
-        self.merge([0, 1], with_repairs=True)
+        self.merge([0, len(self.runs) - 1], with_repairs=True)
 
     @rule(fault=faults)
     def fault(self, fault):

@@ -19,8 +19,9 @@ from gpuaccept.judge.fleet.slow_hosts import blame_slow_host, slow_message
 from gpuaccept.judge.fleet.speeds import judge_replaced, judge_speeds
 from gpuaccept.judge.fleet.summary import comparison_of, host_verdict, order_of, scope_of
 from gpuaccept.judge.ledger.entries import Entry
+from gpuaccept.judge.ledger.placing import Open
 from gpuaccept.judge.ledger.requirements import required
-from gpuaccept.judge.ledger.settling import Open, settle
+from gpuaccept.judge.ledger.settling import settle
 from gpuaccept.judge.ledger.sites import Estate
 from gpuaccept.judge.ledger.telling import annotate, closed_findings, departures, repairs_told
 from gpuaccept.judge.terms import is_term, term_results

@@ -8,7 +8,8 @@ from typing import Literal
 
 from pydantic import RootModel
 
-from gpuaccept.judge.ledger.entries import Entry, Moment, Proof, Result, stage_behind
+from gpuaccept.judge.ledger.entries import Entry, Moment, Proof, stage_behind
+from gpuaccept.judge.ledger.passing import is_same_test, why_not_better
 from gpuaccept.judge.ledger.sites import Estate, Site, best_match, index_in
 from gpuaccept.judge.retest import needs_others
 from gpuaccept.judge.rules import causes, known_cause
@@ -19,8 +20,7 @@ from gpuaccept.model.hostnames import in_host_set
 from gpuaccept.model.parts import Subject, goes_by, parts_among, places
 from gpuaccept.model.repairs import Repair
 from gpuaccept.model.stages import StageSpec
-from gpuaccept.model.units import show
-from gpuaccept.model.verdict import SEVERITY, UNMEASURED, Check, Status
+from gpuaccept.model.verdict import UNMEASURED, Check
 
 Closing = Literal["proof", "pass", "repair", "replacement"]
 
@@ -198,13 +198,13 @@ class Trouble:
                 return f"has {short}"
         if check.status in UNMEASURED:
             return None
-        if not _is_same_test(spec.name, self.entry, entry):
+        if not is_same_test(spec.name, self.entry, entry):
             return f"ran another {spec.name} test"
         subjects = [*filter(None, others)] or check.subjects
         about = (*(gpus if check.gpus else ()), *places(subjects))
         fewer = len(gpus) < len(self.gpus) and len(self.home.testable) < spec.least_gpus
         is_elsewhere = bool(self.now) and self.now != self.then
-        return None if fewer else _why_not_better(check, self.entry, entry, about, is_elsewhere)
+        return None if fewer else why_not_better(check, self.entry, entry, about, is_elsewhere)
 
     def closure(self) -> tuple[Repair | None, Entry] | None:
         """The repair, where one is needed or was made, and the run whose pass closes it."""
@@ -234,61 +234,3 @@ def _follows(repair: Repair, moment: Moment) -> bool:
         return False
     was_planned = day and recorded and recorded < datetime.combine(day, time(), UTC)
     return bool(was_planned or not recorded or (recorded.replace(microsecond=0), recorded) > moment)
-
-
-def _is_same_test(stage: str, then: Entry, now: Entry) -> bool:
-    """A site's command, and the kernels of the sweep, are part of the test."""
-    old, new = (entry.settings.site_stages.get(stage) for entry in (then, now))
-    if old and new:
-        return old.terms == new.terms
-    is_sweep = "sweep.time" in then.settings.catalogue.spec(stage).metrics
-    return not is_sweep or _kernels(then) <= _kernels(now)
-
-
-def _kernels(entry: Entry) -> set[str]:
-    kernels = entry.settings.sweep_kernels.values()
-    return {kernel.model_dump_json(exclude={"source"}) for kernel in kernels}
-
-
-def result_of(entry: Entry, id: str | None, about: tuple[object, ...]) -> Result | None:
-    """One check may speak for several cards, and a host may have lost or gained some."""
-    results = entry.results.get(id or "", {})
-    if about in results:
-        return results[about]
-    ours = set(about)
-    near = (
-        r for key, r in results.items() if ours and (ours < set(key) or set() < set(key) < ours)
-    )
-    if len(about) > 2:  # all the cards, perhaps numbered otherwise
-        near = (r for key, r in results.items() if len(key) > 1)
-    return min(near, key=lambda result: SEVERITY.index(result[0]), default=None)
-
-
-def _is_better(status: Status, than: Status) -> bool:
-    return status == "pass" or (status, than) == ("warn", "fail")
-
-
-def _why_not_better(
-    check: Check, then: Entry, now: Entry, about: tuple[object, ...], is_elsewhere: bool
-) -> str | None:
-    """A figure is held against the limit that it missed, whatever limits the later run had.
-
-    Only another part, or another place, has shipped limits of its own.
-    """
-    same, limit = result_of(now, check.id, about), check.limit
-    figure, before = result_of(now, check.metric, about), result_of(then, check.metric, check.about)
-    if limit and check.kind == "figure" and before and before[1] == check.value:
-        if figure is None or figure[1] is None or figure[0] in UNMEASURED:
-            return f"has no figure for {check.metric}"
-        is_anew = is_elsewhere and check.source in ("model", "physics", "siblings")
-        status = same[0] if same and same[2] and is_anew else limit.status_of(figure[1])
-        better = _is_better(status, check.status)
-        return None if better else f"measured {show(figure[1], check.unit or '')}"
-    if same is None:  # some checks are made only when there is something to tell
-        is_event = check.kind in ("other", "stage") and not (limit or check.ordered)
-        return None if is_event and check.source != "siblings" else f"has no check {check.id}"
-    if same[3] != check.ordered:
-        return "was judged against another order"
-    if _is_better(same[0], check.status):
-        return None
-    return f"skipped {check.id}" if same[0] == "skip" else "shows it too"

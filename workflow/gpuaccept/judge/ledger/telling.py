@@ -9,7 +9,8 @@ from gpuaccept.judge.case import Case
 from gpuaccept.judge.findings import group_by_cause, make_findings
 from gpuaccept.judge.ledger.closing import Trouble, closing_of
 from gpuaccept.judge.ledger.entries import Entry
-from gpuaccept.judge.ledger.settling import Ledger, Open
+from gpuaccept.judge.ledger.placing import Open
+from gpuaccept.judge.ledger.settling import Ledger
 from gpuaccept.judge.ledger.sites import Estate
 from gpuaccept.judge.retest import Debt, retest_command
 from gpuaccept.judge.waivers import unwaived
