@@ -58,7 +58,7 @@ not_together:
 replacement_unseen:
   title: A part that is recorded as a replacement has not been seen
   points_to: record
-  remedy: Test the host with the new part in it, and merge that run in. If it is in, check the serial in `repairs`.
+  remedy: Test the host with the new part in it, and merge that run in. If that is done, check the serial in `repairs`, or give a baseboard's new serials as `replaced_by`.
 counted_twice:
   title: One card is in two hosts' runs
   points_to: record
@@ -872,7 +872,7 @@ command_rejects:
 command_failed:
   title: The site's command did not succeed
   points_to: software
-  remedy: Read the command's output in the stage's log. Mend the command, or what it found, and test again.
+  remedy: Read the command's output in the stage's log. Mend what it found, and test again. If the command itself must change, start a new run, or record the change in `repairs`.
 command_hung:
   title: The site's command was stopped at its deadline
   points_to: software

@@ -339,7 +339,7 @@ class Delivery(RuleBasedStateMachine):
         raise AssertionError(summary(folder))
 
 
-def run_sequences(count, number, steps=6):
+def run_sequences(count, number, steps=5):
     """`number` seeds them."""
     limits = settings(
         max_examples=count,

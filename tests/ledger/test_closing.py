@@ -269,3 +269,43 @@ def test_a_fleet_of_some_cards_says_so_among_its_terms(shop):
     shop.machine("n1")
     fleet = shop.merge(shop.run("n1", **BANDWIDTH), order=ORDER, gpus="0")
     assert load_verdict(fleet).terms[0].worst == "4, of which 3 not tested"
+
+
+@pytest.mark.parametrize(
+    ("more", "verdict"),
+    [
+        ({}, "incomplete"),
+        ({"date": "2026-03-03"}, "incomplete"),
+        ({"replaced_by": "1650000000009"}, "incomplete"),
+        ({"date": "2026-02-20"}, "accept"),
+    ],
+)
+def test_a_new_baseboard_must_have_been_tested(shop, more, verdict):
+    shop.machine("n1")
+    run, repairs = shop.run("n1", **BANDWIDTH), [{"host": "n1", "replaced": "baseboard"} | more]
+    assert {outcome(command(run, repairs=repairs)) for command in (shop.merge, shop.judge)} == {
+        verdict
+    }
+
+
+def test_a_sibling_is_no_replacement_and_an_unknown_serial_is_told(shop, delivered):
+    fleet, old = delivered
+    shop.machine("n1", replaced={1: 9})
+    repairs = [
+        {"serial": old[1], "replaced_by": old[0]},
+        {"serial": "123456", "action": "Reseated"},
+    ]
+    again = shop.merge(fleet, *shop.retests(fleet), repairs=repairs)
+    assert "replacement_unseen" in causes(again)
+    assert "On record as repaired, and in no run: 123456" in load_verdict(again).scope.not_tested
+
+
+@pytest.mark.parametrize("more", [{"burn": "2s"}, {"gpus": ORDER["gpus"] | {"peer_access": True}}])
+def test_a_retest_against_the_order_can_pass_by_itself(shop, more):
+    shop.machine("n1", SLOW | {"factor": 0.92})
+    order = ORDER | {"limits": [{"metric": "memory.read", "fail_below": "1700 GB/s"}]} | more
+    first = shop.run("n1", order=order, stages="p2p,bandwidth,burn", burn="2s")
+    assert list(map(outcome, shop.retests(first))) == ["reject"]
+    shop.machine("n1")
+    [retest] = shop.retests(first)
+    assert outcome(retest) == outcome(shop.merge(first, retest)) == "accept"

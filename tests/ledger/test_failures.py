@@ -419,3 +419,29 @@ def test_a_retest_under_a_laxer_order_does_not_clear_the_first_ones_terms(shop):
     runs = shop.run("n1", order=strict, **BANDWIDTH), mended(shop, order=ORDER, **BANDWIDTH)
     assert outcome(shop.merge(*runs)) == "reject"
     assert outcome(shop.merge(*runs, order=ORDER)) == "accept"
+
+
+def test_a_retests_own_order_cannot_leave_a_failed_card_out(shop):
+    shop.machine("n1", {"kind": "stuck_bit", "gpu": 1})
+    three = {"gpus": ORDER["gpus"] | {"count": 3}, "leave_out": "1"}
+    runs = [shop.run("n1", stages="memory", order=order) for order in (ORDER, three)]
+    assert told(shop.merge(*runs)) == {("n1", "memory_errors", "fail")}
+    assert outcome(shop.merge(*runs, order=three)) == "accept"
+
+
+def test_a_failed_card_cannot_hide_in_a_slot_that_was_not_tested(shop):
+    shop.machine("n1", {"kind": "stuck_bit", "gpu": 1})
+    runs = [shop.run("n1", stages="memory")]
+    shop.machine("n1", replaced={1: 2})
+    shop.machine("n2", replaced={1: 1})
+    runs += [shop.run("n1", stages="memory"), shop.run("n2", stages="memory", gpus="0")]
+    assert ("n2", "memory_errors", "fail") in told(shop.merge(*runs))
+
+
+def test_another_command_closes_a_sites_error_only_on_record(make_run, write_yaml):
+    broken, sound = ({"hpl": {"command": [name]}} for name in ("false", "true"))
+    first = make_run(simulate="h100", stages="hpl", site_stages=broken)
+    second = make_run(resume=first.name, site_stages=sound)
+    assert causes(second) == {"command_failed"}
+    repairs = write_yaml("repairs.yaml", [{"host": "h100", "action": "Corrected the command"}])
+    assert outcome(make_run(evidence=second.name, repairs=repairs)) == "accept"

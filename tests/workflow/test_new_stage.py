@@ -120,4 +120,4 @@ def test_a_fleet_finds_the_slow_disk_even_in_a_host_with_a_broken_driver(toy, wr
     assert findings(verdict)[0] == ("n3", "part_limit_missed", [], ["nvme0"])
     assert [host["verdict"] for host in verdict["hosts"]] == ["accept", "accept", "reject"]
     page = (tmp_path / "fleet/report.html").read_text()
-    assert "disk nvme0" in page and '<span class="id">S3</span>' in page
+    assert "disk nvme0" in page and ">S3<br>" in page

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from gpuaccept.judge.case import Case
 from gpuaccept.judge.rules import rules
-from gpuaccept.model.metrics import QUERY, stage_of
+from gpuaccept.model.limits import Limit
+from gpuaccept.model.metrics import FULL_LOAD, QUERY, stage_of
 from gpuaccept.model.settings import LAST, LAST_DRIVER, Settings, default_settings
 from gpuaccept.model.stages import StageSpec
 from gpuaccept.model.verdict import Check, Source
@@ -36,9 +37,18 @@ def retest_command(
     efforts, link = dict(debt.efforts), stage_of("pcie.width")
     if link in settings.planned_stages and any(check.cause in UPSETS for check in checks):
         efforts.setdefault(link, 0)
-    specs = [spec for spec in catalogue.stages.values() if spec.name in efforts]
     sources, (first, previous) = {check.source for check in checks}, debt.runs[0]
-    has_order = "order" in sources or _leaves_cards_out(case, host)
+    order = case.run.criteria.order.order if case.run.criteria.order else None
+    has_order = "order" in sources or _leaves_others_out(case, host, gpus)
+    limits = [limit for each, _ in debt.runs[::-1] for limit in each.limits]
+    if order and has_order and (order.burn or 0) > efforts.get(FULL_LOAD, 0):
+        has_order, limits = (
+            False,
+            _missed(order.limits, checks) + limits,
+        )  # or it would lack the burn
+    if order and has_order and any(line.peer_access for line in order.gpus):
+        efforts.setdefault(stage_of("p2p.bandwidth"), 0)
+    specs = [spec for spec in catalogue.stages.values() if spec.name in efforts]
     options = {
         "simulate": settings.simulate if case.run.info.origin == "simulated" else None,
         "host": _host(case, host),
@@ -53,7 +63,7 @@ def retest_command(
         "baseline": first.baseline if "baseline" in sources else None,
         "previous": _previous(first, previous) if "previous" in sources else None,
         "regression": _regression(first) if "previous" in sources else None,
-        "limits": _limits([each for each, _ in debt.runs], efforts),
+        "limits": _limits(limits, specs),
     }
     words = [word for key, value in options.items() if value for word in (f"--{key}", value)]
     return shlex.join(["gpuaccept", "run", *words])
@@ -72,10 +82,11 @@ def _host(case: Case, host: str) -> str | None:
     return host if case.run.settings.host else None
 
 
-def _leaves_cards_out(case: Case, host: str) -> bool:
+def _leaves_others_out(case: Case, host: str, gpus: list[int]) -> bool:
     order = case.run.criteria.order
     cards = (card for each in case.hosts if each.name == host for card in each.left_out)
-    return order is not None and any(map(order.order.leaves_out, cards))
+    left_out = {card.index for card in cards if order and order.order.leaves_out(card)}
+    return bool(left_out) and left_out.isdisjoint(gpus)
 
 
 def _plan(settings: Settings, specs: list[StageSpec], efforts: dict[str, float]) -> dict[str, str]:
@@ -151,12 +162,13 @@ def _regression(settings: Settings) -> str | None:
     return json.dumps(drops["regression"]) if settings.regression else None
 
 
-def _limits(runs: Sequence[Settings], stages: dict[str, float]) -> str | None:
-    """Looser ones too, without which a figure that passed might now fail."""
-    limits = {
-        limit.model_dump_json(exclude_none=True): None
-        for settings in runs[::-1]
-        for limit in settings.limits
-        if getattr(settings.catalogue.metrics.get(limit.metric), "stage", None) in stages
-    }
-    return json.dumps(list(map(json.loads, limits))) if limits else None
+def _missed(limits: list[Limit], checks: list[Check]) -> list[Limit]:
+    metrics = {check.metric for check in checks if check.source == "order"}
+    return [limit for limit in limits if limit.metric in metrics]
+
+
+def _limits(limits: list[Limit], specs: list[StageSpec]) -> str | None:
+    """All on these stages: without a looser one, a figure that passed might now fail."""
+    own = (limit for limit in limits if any(limit.metric in spec.metrics for spec in specs))
+    texts = dict.fromkeys(limit.model_dump_json(exclude_none=True) for limit in own)
+    return json.dumps(list(map(json.loads, texts))) if texts else None

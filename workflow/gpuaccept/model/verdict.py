@@ -90,6 +90,11 @@ class Check(Record):
         """Equal for the checks, in one host's run, of the same GPUs and parts."""
         return *self.gpus, *places(self.subjects)
 
+    @property
+    def test(self) -> str | None:
+        """Equal for the checks of one test, also where the ledger has marked one as earlier."""
+        return self.metric if self.kind == "data" else self.id
+
 
 class CheckFields(TypedDict, total=False):
     """What the functions that make checks pass on."""

@@ -82,9 +82,12 @@ def keep_own_failures(
     source: Path,
     withdrawn: Collection[str],
     previous: Run | None,
-    keys: Iterable[str] = SOURCES,
+    keys: Collection[str] = SOURCES,
 ) -> None:
     """Add what a run misses by those of its own criteria that others have taken the place of."""
+
+    if "order" in keys and criterion(own, "order") != criterion(entry.outline, "order"):
+        entry.insisted = _asked_for(own) if mark_of(own, "order") not in withdrawn else frozenset()
 
     def is_displaced(key: str) -> bool:
         if key == "previous":
@@ -108,6 +111,17 @@ def keep_own_failures(
         entry.add_failures(missed)
         kept = {key: getattr(own.settings, key) for key in displaced}  # for the retest
         entry.outline = replace(entry.outline, settings=entry.settings.model_copy(update=kept))
+
+
+def _asked_for(run: Run) -> frozenset[int]:
+    """The cards that it chose, or that its order covers."""
+    order = run.criteria.order
+    return frozenset(
+        card.index
+        for host in Case(run).hosts
+        for card in (host.all_cards if host.order_lines else host.cards)
+        if card.index is not None and not (order and order.order.leaves_out(card))
+    )
 
 
 def _identity(info: RunInfo) -> tuple[object, ...]:

@@ -23,7 +23,13 @@ from gpuaccept.judge.ledger.placing import Open
 from gpuaccept.judge.ledger.requirements import required
 from gpuaccept.judge.ledger.settling import settle
 from gpuaccept.judge.ledger.sites import Estate
-from gpuaccept.judge.ledger.telling import annotate, closed_findings, departures, repairs_told
+from gpuaccept.judge.ledger.telling import (
+    annotate,
+    closed_findings,
+    departures,
+    repairs_told,
+    repairs_unmatched,
+)
 from gpuaccept.judge.terms import is_term, term_results
 from gpuaccept.judge.waivers import Spent, apply_waivers
 from gpuaccept.model.fleet import Overview, Remembered, Roster
@@ -86,6 +92,7 @@ def judge_fleet(
         repairs=repairs_told(estate),
         closed=closed_findings(ledger),
     )
+    verdict.scope.not_tested += repairs_unmatched(estate)
     tally = Counter(check.status for checks in by_host.values() for check in checks)
     doubts = [check for check in by_host[""] if check.kind == "record"]
     for name in (*in_natural_order(by_host.keys() - {""}), ""):

@@ -196,10 +196,11 @@ class Trouble:
                 return f"did not finish its {spec.name} stage"
             if short := less_effort(spec, proof.effort, self.effort):
                 return f"has {short}"
+        is_corrected = check.status in UNMEASURED and any(self.repairs())  # as a mistyped command
+        if not (is_corrected or is_same_test(spec.name, self.entry, entry)):
+            return f"ran another {spec.name} test"
         if check.status in UNMEASURED:
             return None
-        if not is_same_test(spec.name, self.entry, entry):
-            return f"ran another {spec.name} test"
         subjects = [*filter(None, others)] or check.subjects
         about = (*(gpus if check.gpus else ()), *places(subjects))
         fewer = len(gpus) < len(self.gpus) and len(self.home.testable) < spec.least_gpus

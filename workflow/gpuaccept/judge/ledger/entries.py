@@ -65,6 +65,7 @@ class Entry:
     terms: list[Check]  # the contract's, which did
     seeds: dict[About, int]  # of the data that went wrong, by the test and its GPUs
     previous: str | None = None  # the run that it was compared with
+    insisted: frozenset[int] = frozenset()  # its own cards, whatever another run's order leaves out
     is_resumed: bool = False  # by a run that holds it
     folder: str | None = None
     report: str | None = None

@@ -72,7 +72,7 @@ def once_each(standing: list[Open]) -> list[Open]:
     found: dict[tuple[object, ...], list[Open]] = {}
     for each in standing:
         check = each.check
-        key = check.host, check.id.removesuffix(".earlier"), check.about, check.cause
+        key = check.host, check.test, check.about, check.cause
         found.setdefault(key if each.troubles else (*key, check.message), []).append(each)
     kept = []
     for same in found.values():

@@ -10,7 +10,7 @@ from gpuaccept.judge.ledger.passing import result_of
 from gpuaccept.judge.ledger.placing import Open, dated, indices_now, once_each, place
 from gpuaccept.judge.ledger.requirements import lack_in_all, required
 from gpuaccept.judge.ledger.sites import Estate, Site
-from gpuaccept.judge.ledger.unaccounted import departed, unexplained, unproved
+from gpuaccept.judge.ledger.unaccounted import departed, unexplained, unproved, unseen_boards
 from gpuaccept.judge.waivers import Spent
 from gpuaccept.model.parts import goes_by, places
 from gpuaccept.model.repairs import Repair
@@ -44,7 +44,11 @@ def settle(estate: Estate) -> Ledger:
     for each in ledger.open:
         by_host[each.check.host or each.entry.host].append(each.check)
     for site in estate.sites.values():
-        ledger.open += [*unproved(site, estate, by_host[site.name]), *unexplained(site, estate)]
+        ledger.open += [
+            *unproved(site, estate, by_host[site.name]),
+            *unexplained(site, estate),
+            *unseen_boards(site, estate),
+        ]
     ledger.open += departed(ledger.left)
     return ledger
 

@@ -1,7 +1,7 @@
 """Where each part is now, and which of them have to be proved."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -47,6 +47,7 @@ class Site:
     entries: list[Entry]
     is_whole: bool  # the order asks for all its cards, whichever the runs chose
     limited: frozenset[str]  # the stages whose figures the whole fleet has limits on
+    chosen: Container[tuple[str, str]]  # the identifiers of the cards that any host's run chose
     _held: dict[Entry, dict[int, int]] = field(default_factory=dict)
 
     @property
@@ -70,18 +71,15 @@ class Site:
     @cached_property
     def scope(self) -> frozenset[int]:
         """A card or a place that any run set out to test stays to be proved."""
-        order = self.latest.outline.criteria.order
-        if self.is_whole and order and self.latest.machine.order_lines:
-            cards = self.surveyed_cards
-            return frozenset(i for i in cards if not order.order.leaves_out(cards[i]))
-        asked = [entry.cards[index] for entry in self.entries for index in entry.scope]
-        places = {card.name for card in asked}
-        return frozenset(
-            index
-            for index, card in self.cards.items()
-            if card.name in places or best_match(card, asked)
-            if not (order and order.order.leaves_out(self.surveyed_cards[index]))
-        )
+        order, cards = self.latest.outline.criteria.order, self.surveyed_cards
+        ours = {i for i in cards if not (order and order.order.leaves_out(cards[i]))}
+        if not (self.is_whole and self.latest.machine.order_lines):
+            places = {entry.cards[index].name for entry in self.entries for index in entry.scope}
+            named = ((i, card.name, identifiers(card)) for i, card in self.cards.items())
+            ours &= {i for i, place, keys in named if place in places or keys in self.chosen}
+        insisted = {e.cards[i].name for e in self.entries for i in e.insisted & e.cards.keys()}
+        more = (i for i, card in self.cards.items() if card.name in insisted and self.is_whole)
+        return frozenset({*ours, *more})
 
     @cached_property
     def testable(self) -> frozenset[int]:
@@ -141,7 +139,8 @@ class Estate:
             by_host[entry.host].append(entry)
         is_whole = self.is_fleet and not self.plan.gpus
         limited = frozenset(self._limited_stages() if self.is_fleet else ())
-        return {host: Site(host, by_host[host], is_whole, limited) for host in sorted(by_host)}
+        chosen = {identifiers(e.cards[i]) for e in self.entries for i in e.scope} - {("", "")}
+        return {h: Site(h, by_host[h], is_whole, limited, chosen) for h in sorted(by_host)}
 
     def _limited_stages(self) -> Iterator[str]:
         """A limit that one card is held to, all are. One that none is, `limits.unused` tells of."""
@@ -175,9 +174,16 @@ class Estate:
     def replacement(self, part: Subject) -> Replacement | None:
         """The record that a part was replaced, and where any further replacements have led."""
         pairs = [(old, new, repair) for repair in self.repairs for old, new in repair.pairs]
-        first, found = None, None
+        first, found, old = None, None, part
         while not found and (pair := next((p for p in pairs if goes_by(part, p[0])), None)):
             pairs.remove(pair)
             first, found = first or pair[2], self.named(pair[1])
             part = Subject(kind=part.kind, serial=pair[1], uuid=pair[1])
-        return Replacement(first, found) if first else None
+        is_new = found and not self._were_together(old, found)
+        return Replacement(first, found if is_new else None) if first else None
+
+    def _were_together(self, one: Subject, other: Subject) -> bool:
+        """A card that sat beside another has not come in its place."""
+        entries = self.sites[one.host].entries if one.host in self.sites else []
+        places = ({index_in(entry, one), index_in(entry, other)} - {None} for entry in entries)
+        return any(len(found) == 2 for found in places)

@@ -21,6 +21,8 @@ from gpuaccept.model.repairs import Repair
 from gpuaccept.model.verdict import Check, Closed, Finding, Repaired
 from gpuaccept.model.wording import listed, sentence
 
+_NOT_BY_LOGS = "A measurement is a record of its own, and cannot be merged with imported logs."
+
 
 def annotate(
     findings: Iterable[Finding], checks: Sequence[Check], standing: Iterable[Open], case: Case
@@ -42,7 +44,8 @@ def annotate(
         debt = Debt(efforts, alone, runs, _seed(troubles))
         command = retest_command(case, finding.host, finding.gpus, own, debt)
         finding.retest = command if efforts else None
-        finding.closed_by = _what_closes(troubles)
+        is_imported = case.is_imported and efforts
+        finding.closed_by = _NOT_BY_LOGS if is_imported else _what_closes(troubles)
         entry = owed[0].entry
         if entry.folder and (owed[0].troubles or own[0].kind != "fleet"):
             finding.run, finding.folder = entry.name, entry.folder
@@ -169,6 +172,13 @@ def departures(ledger: Ledger) -> list[Departed]:
 def repairs_told(estate: Estate) -> list[Repaired]:
     """Those of the hosts and parts that these runs have seen: one file may serve a whole site."""
     return [row for repair in estate.repairs for row in _rows(repair, estate)]
+
+
+def repairs_unmatched(estate: Estate) -> list[str]:
+    """A line for a fleet's scope, so that a mistyped serial or host does not pass unseen."""
+    unmatched = (each for each in estate.repairs if not any(_rows(each, estate)))
+    names = [name for each in unmatched for name in each.serial or [each.host or ""]]
+    return [f"On record as repaired, and in no run: {listed(names)}"] if names else []
 
 
 def _rows(repair: Repair, estate: Estate) -> Iterator[Repaired]:

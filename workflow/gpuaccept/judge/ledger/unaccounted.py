@@ -7,7 +7,9 @@ from gpuaccept.judge.ledger.closing import Trouble
 from gpuaccept.judge.ledger.placing import Open
 from gpuaccept.judge.ledger.requirements import required, unmet
 from gpuaccept.judge.ledger.sites import Estate, Site, index_in
+from gpuaccept.model.hostnames import in_host_set
 from gpuaccept.model.parts import Subject, goes_by, label_of
+from gpuaccept.model.repairs import Repair
 from gpuaccept.model.verdict import UNMEASURED, Check
 from gpuaccept.model.wording import listed, name_gpus
 
@@ -70,10 +72,52 @@ def unexplained(site: Site, estate: Estate) -> Iterator[Open]:
     for card in {label_of(card): card for card in known}.values():
         record, here = estate.replacement(card), estate.find(card)
         if record and (not record.part or here not in (None, record.part)):  # it may have come back
-            state = "it is still there" if here else "no run has seen the new one"
+            state = (
+                "it is still there"
+                if here
+                else "no run has seen a new card with the serial that is given for it"
+            )
             message = f"The card with {label_of(card)} is recorded as replaced, and {state}."
             check = host.check("repairs.seen", "missing", "Replacements", message, kind="fleet")
             yield Open(check.model_copy(update={"cause": "replacement_unseen"}), site.latest, whole)
+
+
+def unseen_boards(site: Site, estate: Estate) -> Iterator[Open]:
+    """A record of a new baseboard that no two surveys bear out, unless all runs came after it."""
+    boards = (each for each in estate.repairs if each.replaced and not each.serial)
+    for repair in (each for each in boards if in_host_set(site.name, each.host)):
+        if not _is_seen(repair, site):
+            message = (
+                "Its baseboard is recorded as replaced, and no run is known to be of the new one."
+            )
+            check = site.seen.machine.check(
+                "repairs.seen",
+                "missing",
+                "Replacements",
+                message,
+                kind="fleet",
+                cause="replacement_unseen",
+            )
+            yield Open(check, site.latest, required(site, estate.plan))
+
+
+def _is_seen(board: Repair, site: Site) -> bool:
+    cards = site.cards.values()
+    if board.replaced_by:
+        return all(any(goes_by(card, word) for card in cards) for word in board.replaced_by)
+    first = next(
+        (
+            e
+            for e in site.entries
+            if e.machine.is_surveyed and any(index_in(e, c) is not None for c in cards)
+        ),
+        site.seen,
+    )
+    day = first.surveyed.run.date()
+    if board.date and board.date != day:
+        return board.date < day
+    was_unreadable = not site.entries[0].machine.is_surveyed
+    return was_unreadable or bool(board.recorded and board.recorded < first.surveyed.exact)
 
 
 def departed(troubles: list[Trouble]) -> list[Open]:

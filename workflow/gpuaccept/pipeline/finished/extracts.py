@@ -117,7 +117,9 @@ def _one_card(folder: Path, verdict: Verdict, word: str) -> Extract:
     seen, verdict = find_card(folder, verdict, word)
     if layout.is_fleet(folder):
         add_once(verdict, as_applied(open_held(folder), seen.host.name, seen.folder).checks)
-    whole = replace(load_run(folder, with_evidence=False), evidence=load_run(seen.folder).evidence)
+    own = load_run(seen.folder)
+    whole = replace(load_run(folder, with_evidence=False), evidence=own.evidence)
+    whole.settings.simulate = own.settings.simulate  # a fleet's names all its hosts
     withholder = Withholder(whole, verdict, seen.host.name, seen.gpu)
     run, verdict = narrow(whole, verdict, seen.host, seen.gpu, seen.verdict)
     _note_unproven(run, verdict)

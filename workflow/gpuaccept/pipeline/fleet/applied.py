@@ -24,9 +24,9 @@ def add_passes(fleet: Verdict, folder: Path, wanted: Callable[[Check], bool]) ->
 
 def add_once(fleet: Verdict, checks: Iterable[Check]) -> None:
     """Those that passed, where the verdict has no such check yet."""
-    known = {(c.id.removesuffix(".earlier"), c.host, c.about) for c in fleet.checks}
+    known = {(c.test, c.host, c.about) for c in fleet.checks}
     for check in (check for check in checks if check.status in UNTROUBLED and check.host):
-        if (key := (check.id, check.host, check.about)) not in known:
+        if (key := (check.test, check.host, check.about)) not in known:
             known.add(key)
             fleet.checks.append(check)
 

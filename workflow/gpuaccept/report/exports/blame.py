@@ -40,7 +40,7 @@ class Blame:
         if check.gpus and self.index not in check.gpus:
             return False
         if not check.host:
-            return self._is_whole_run and not check.id.startswith("waiver.")
+            return self._is_whole_run and check.id not in ("waiver.unused", "waiver.expired")
         if check.status in UNTROUBLED or self._is_alone:
             return True
         return bool(holders) and all(self._blames_us(each, position) for each in holders)
