@@ -445,3 +445,11 @@ def test_another_command_closes_a_sites_error_only_on_record(make_run, write_yam
     assert causes(second) == {"command_failed"}
     repairs = write_yaml("repairs.yaml", [{"host": "h100", "action": "Corrected the command"}])
     assert outcome(make_run(evidence=second.name, repairs=repairs)) == "accept"
+
+
+def test_narrowing_does_not_let_a_lone_burn_close_a_hang_among_all(shop):
+    shop.machine("n1", HUNG_BURN)
+    fleet = shop.merge(shop.run("n1", **BURN), mended(shop, gpus="0", **BURN))
+    narrowed = shop.judge(fleet, gpus="0")
+    assert causes(narrowed) == {"timeout"}
+    assert outcome(shop.merge(narrowed, *shop.retests(narrowed), gpus="0")) == "accept"

@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from gpuaccept.judge.case import Case
@@ -24,6 +24,7 @@ class Debt(NamedTuple):
     may_be_alone: bool  # on the finding's cards only, where the stages allow it
     runs: Sequence[tuple[Settings, str | None]]  # that found it, with their previous runs
     seed: int | None = None
+    company: Collection[int] = ()  # cards that ran beside its own, and may now be out of scope
 
 
 def retest_command(
@@ -39,7 +40,7 @@ def retest_command(
         efforts.setdefault(link, 0)
     sources, (first, previous) = {check.source for check in checks}, debt.runs[0]
     order = case.run.criteria.order.order if case.run.criteria.order else None
-    has_order = "order" in sources or _leaves_others_out(case, host, gpus)
+    has_order = "order" in sources or _leaves_others_out(case, host, [*gpus, *debt.company])
     limits = [limit for each, _ in debt.runs[::-1] for limit in each.limits]
     if order and has_order and (order.burn or 0) > efforts.get(FULL_LOAD, 0):
         has_order, limits = (
@@ -52,7 +53,7 @@ def retest_command(
     options = {
         "simulate": settings.simulate if case.run.info.origin == "simulated" else None,
         "host": _host(case, host),
-        "gpus": ",".join(_subset(case, host, gpus if debt.may_be_alone else [], checks, specs)),
+        "gpus": ",".join(_subset(case, host, gpus, checks, specs, debt)),
         **_plan(settings, specs, efforts),
         "timeout": f"{settings.timeout:.10g}s" if settings.timeout else None,
         "sweep": _sweep(first) if stage_of("sweep.time") in efforts else None,
@@ -128,17 +129,17 @@ def _site_stages(
 
 
 def _subset(
-    case: Case, host: str, gpus: list[int], checks: list[Check], specs: list[StageSpec]
+    case: Case, host: str, gpus: list[int], checks: list[Check], specs: list[StageSpec], debt: Debt
 ) -> list[str]:
     """By UUID, since indices may change at a reboot. Some checks need the other GPUs too."""
     machine = next((each for each in case.hosts if each.name == host), None)
     if machine is None:
         return []
-    touched = {*gpus, *(gpu for check in checks for gpu in check.gpus)}
+    touched = {*gpus, *debt.company, *(gpu for check in checks for gpu in check.gpus)}
     wanted = {card.index for card in machine.cards} | touched
     together = any(spec.is_joint for spec in specs) or any(map(needs_others, checks))
     by_itself = any(check.source not in ("siblings", "fleet") for check in checks)
-    chosen = touched if gpus and by_itself and not together else wanted
+    chosen = touched if gpus and debt.may_be_alone and by_itself and not together else wanted
     cards = [card for card in machine.all_cards if card.index in chosen]
     if all(card.index in chosen or card.state == "hidden" for card in machine.all_cards):
         return []

@@ -137,6 +137,15 @@ class Trouble:
         """Whether every part that showed it has gone, and is on record as replaced."""
         return bool(self.replacements) and not any(self.remaining)
 
+    @property
+    def company(self) -> set[int]:
+        """The cards that must run beside its own, by their indices now."""
+        proofs = self.proofs if needs_company(self.check, self.spec) else []
+        places = {
+            self.entry.cards[i].name for p in proofs for i in p.company & self.entry.cards.keys()
+        }
+        return {index for index in self.home.usable if self.home.cards[index].name in places}
+
     def repairs(self) -> Iterator[Repair]:
         """Those that were made on its host or its parts since it was measured."""
         yield from (repair for repair, _ in self.replacements)
@@ -188,7 +197,7 @@ class Trouble:
         company = min((proof.company for proof in proofs if proof), key=len)
         if needs_company(check, spec):
             then = max((len(proof.company) for proof in self.proofs), default=0)
-            if len(company) < min(then, len(self.home.testable)) or not company >= set(gpus):
+            if len(company) < min(then, len(self.home.usable)) or not company >= set(gpus):
                 return f"tested {len(company)} of {then} cards together"
             proofs = entry.proofs_of(spec.name, company) if spec.is_joint else proofs
         for proof in proofs:
@@ -203,7 +212,7 @@ class Trouble:
             return None
         subjects = [*filter(None, others)] or check.subjects
         about = (*(gpus if check.gpus else ()), *places(subjects))
-        fewer = len(gpus) < len(self.gpus) and len(self.home.testable) < spec.least_gpus
+        fewer = len(gpus) < len(self.gpus) and len(self.home.usable) < spec.least_gpus
         is_elsewhere = bool(self.now) and self.now != self.then
         return None if fewer else why_not_better(check, self.entry, entry, about, is_elsewhere)
 

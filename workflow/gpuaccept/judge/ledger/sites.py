@@ -82,12 +82,14 @@ class Site:
         return frozenset({*ours, *more})
 
     @cached_property
+    def usable(self) -> frozenset[int]:
+        """Its cards, in scope or not, less any that the latest survey has found unfit."""
+        cards = self.surveyed_cards if self.seen.machine.is_surveyed else {}
+        return frozenset(index for index in cards if cards[index].state in ("ready", "left_out"))
+
+    @cached_property
     def testable(self) -> frozenset[int]:
-        """Those in scope, less any that the latest survey has found unfit, and says so."""
-        if not self.seen.machine.is_surveyed:
-            return frozenset()
-        cards = self.surveyed_cards
-        return frozenset(i for i in self.scope if cards[i].state in ("ready", "left_out"))
+        return self.scope & self.usable
 
     def held_by(self, entry: Entry) -> dict[int, int]:
         """The cards that a run still speaks for, from their indices now to those in it.

@@ -41,7 +41,8 @@ def annotate(
             efforts[stage] = max(effort, efforts.get(stage, 0))
         alone = not any(map(_needs_a_new_part, troubles))
         runs = [(entry.settings, entry.previous) for entry in entries]
-        debt = Debt(efforts, alone, runs, _seed(troubles))
+        company = {gpu for t in troubles if closing_of(t.check) != "proof" for gpu in t.company}
+        debt = Debt(efforts, alone, runs, _seed(troubles), company)
         command = retest_command(case, finding.host, finding.gpus, own, debt)
         finding.retest = command if efforts else None
         is_imported = case.is_imported and efforts
