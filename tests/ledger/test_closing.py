@@ -309,3 +309,16 @@ def test_a_retest_against_the_order_can_pass_by_itself(shop, more):
     shop.machine("n1")
     [retest] = shop.retests(first)
     assert outcome(retest) == outcome(shop.merge(first, retest)) == "accept"
+
+
+def test_a_waiver_of_a_new_card_is_not_stale_once_its_paths_failure_is_closed(shop):
+    shop.machine("n1", {"kind": "p2p_corrupt", "gpu": 0, "peer": 1})
+    first, old = shop.run("n1", stages="p2p"), shop.serials("n1")[0]
+    shop.machine("n1", replaced={0: 9})
+    new = shop.serials("n1")[0]
+    waiver = {"check": "p2p.data", "reason": "known", "who": "ops", "expires": "2030-01-01"}
+    given = {
+        "waivers": [waiver | {"scope": {"gpus": [new]}}],
+        "repairs": [{"serial": old, "replaced_by": new}],
+    }
+    assert outcome(shop.merge(first, shop.run("n1", stages="p2p"), **given)) == "accept"

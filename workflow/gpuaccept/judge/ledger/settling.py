@@ -80,6 +80,7 @@ def _enter(trouble: Trouble, ledger: Ledger) -> None:
     elif closure := trouble.closure():
         ledger.closed.append(Closure(trouble, *closure))
         ledger.spent.append((check, trouble.entry.machine.all_cards))
+        ledger.spent.append((place(trouble).check, trouble.home.seen.machine.all_cards))
     elif trouble.has_left:
         _enter_departure(trouble, ledger)
     else:
