@@ -322,3 +322,12 @@ def test_a_waiver_of_a_new_card_is_not_stale_once_its_paths_failure_is_closed(sh
         "repairs": [{"serial": old, "replaced_by": new}],
     }
     assert outcome(shop.merge(first, shop.run("n1", stages="p2p"), **given)) == "accept"
+
+
+def test_no_retest_names_a_card_that_is_on_record_as_replaced(shop):
+    shop.machine("n1")
+    first, old = shop.run("n1", gpus="1,2,3", **BANDWIDTH), shop.serials("n1")[0]
+    shop.machine("n1", replaced={0: 9})
+    repairs = [{"serial": old, "replaced_by": shop.serials("n1")[0]}]
+    fleet = shop.merge(first, order=ORDER, repairs=repairs)
+    assert outcome(shop.merge(fleet, *shop.retests(fleet))) == "accept"

@@ -29,6 +29,7 @@ def annotate(
 ) -> None:
     """Give each finding the run that shows it, what would close it, and the test for that."""
     by_check = {id(each.check): each for each in standing}
+    is_swapped = any(check.cause == "replacement_unseen" for check in checks)  # UUIDs may be gone
     for finding in findings:
         own = [checks[position] for position in finding.checks]
         owed = [by_check[id(check)] for check in own if id(check) in by_check]
@@ -39,7 +40,7 @@ def annotate(
         efforts: dict[str, float] = {}
         for stage, effort in (pair for each in owed for pair in each.efforts.items()):
             efforts[stage] = max(effort, efforts.get(stage, 0))
-        alone = not any(map(_needs_a_new_part, troubles))
+        alone = not is_swapped and not any(map(_needs_a_new_part, troubles))
         runs = [(entry.settings, entry.previous) for entry in entries]
         company = {gpu for t in troubles if closing_of(t.check) != "proof" for gpu in t.company}
         debt = Debt(efforts, alone, runs, _seed(troubles), company)
@@ -55,9 +56,8 @@ def annotate(
 
 
 def _needs_a_new_part(trouble: Trouble) -> bool:
-    """Then its retest cannot name the card, which will not be there."""
-    is_recorded = any(map(trouble.estate.replacement, trouble.then))
-    return is_recorded or closing_of(trouble.check) == "replacement"
+    """Then its retest is of the whole host."""
+    return trouble.is_replaced or closing_of(trouble.check) == "replacement"
 
 
 def _seed(troubles: Iterable[Trouble]) -> int | None:
