@@ -224,7 +224,8 @@ def test_a_new_command_runs_where_the_old_one_s_failure_was_waived(make_run, wri
 
 
 def test_a_forbidden_word_rejects_though_the_run_is_killed(launch, make_run, tmp_path):
-    given = site("echo FAILED; sleep 300", forbid="FAILED") | {"simulate": "h100", "run": "killed"}
+    script = f"if mkdir '{tmp_path}/once'; then echo FAILED; sleep 300; else echo FAILED; fi"
+    given = site(script, forbid="FAILED") | {"simulate": "h100", "run": "killed"}
     (tmp_path / "site.yaml").write_text(json.dumps(given | {"results": str(tmp_path / "runs")}))
     process = launch("snakemake", "--configfile", "site.yaml")
     while not any("command_rejects" in f.read_text() for f in tmp_path.rglob("hpl.json")):
