@@ -635,6 +635,65 @@ serial_unknown:
     - when: out_of_reach
       do: Have the supplier confirm its serial number in writing.
 
+# Between hosts
+
+tcp_fallback:
+  title: NCCL fell back to TCP
+  points_to: software
+  remedy:
+    - Install rdma-core (libibverbs and its providers), let the user open /dev/infiniband, and unset NCCL_IB_DISABLE and NCCL_NET.
+    - unless: no_container
+      do: A container needs those devices and libraries too.
+  explains: [no_path, slow_path, slow_pair, slow_fabric, not_measured]
+path_corrupt:
+  title: Data between hosts arrived wrong
+  points_to: host
+  returns: "yes"
+  remedy: >-
+    The links check their own data, so suspect the network card, its PCIe path and GPUDirect. Turn ACS
+    off or set the IOMMU to pass-through, replace the card if it stays, and test again.
+  explains: [not_measured]
+fabric_corrupt:
+  title: An all-reduce over hosts gave wrong sums
+  points_to: host
+  remedy: Any host of the ring may be the cause. Test each half of them as a fleet, and halve the one that fails.
+  explains: [not_measured]
+no_path:
+  title: A port is up and does not carry data
+  points_to: host
+  returns: if_it_persists
+  remedy: >-
+    Read NCCL's warnings in the stage's log. Check that its cable goes to its rail's switch, its partition
+    key or RoCE address, and `ulimit -l`. Then swap its cable with a neighbour's, and test again.
+  explains: [slow_path, slow_pair, not_measured]
+slow_pair:
+  title: The path between two hosts is slow
+  points_to: host
+  remedy: Either end may be the cause, or what lies between. Test again among three or more hosts at once.
+  explains: [slow_path]
+slow_path:
+  title: A port carries less than it should
+  points_to: host
+  returns: if_it_persists
+  remedy: >-
+    The test cannot tell the card from its transceiver, cable and switch port. Clean and reseat the cable,
+    then swap it with a neighbour's, and test again: if the fault stays, it is the card or its PCIe path.
+slow_fabric:
+  title: The all-reduce over hosts is slow
+  points_to: host
+  remedy: >-
+    Its ports passed in pairs, so suspect the links between switches, other traffic, or ports that share
+    a PCIe uplink. Test the hosts of one switch as a fleet, on a quiet network.
+no_partner:
+  title: The host met no other
+  points_to: host
+  remedy: Bring the other hosts up, check that all see the same `results` folder, and `resume` the fleet's run.
+  explains: [no_evidence]
+no_interface:
+  title: The network interface cannot be used
+  points_to: host
+  remedy: Give an `interface` that every host has, and that is up (`ip link` lists them).
+
 # Stages that did not finish
 
 busy:

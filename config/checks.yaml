@@ -167,6 +167,29 @@ figures:
     when: {nvlink: *linked, full_board: *board}
 
   # The model's figure is its GEMM in the same type, which was measured alone and cool.
+  # Healthy ports carry 92 to 96% of their line from a GPU's memory, and 40% through the host's RAM.
+  - metrics: [internode.send, internode.receive]
+    cause: slow_path
+    physics: {fail_below: 60%, warn_below: 80%}
+    siblings: {warn: 15%, fail: 40%}
+    when:
+      no_gpudirect: &through_ram
+        physics: {fail_below: 15%, warn_below: 30%}
+      tcp:  # a CPU may give out long before the line
+        physics: {warn_below: 50%}
+      either_end:
+        cause: slow_pair
+
+  - metrics: [internode.allreduce]
+    cause: slow_fabric
+    physics: {fail_below: 40%, warn_below: 70%}
+    when:
+      no_gpudirect: *through_ram
+      ring_over_pcie:
+        physics: {warn_below: 5%}
+      tcp:
+        physics: {warn_below: 25%}
+
   - metrics: [burn.throughput]
     cause: slow_compute
     physics: {fail_below: 25%}
@@ -231,6 +254,8 @@ data_tests:
     cause: wrong_results
     optional_parts: {fp64: gemm.fp64, fp32: gemm.fp32, tf32: gemm.tf32, fp16: gemm.fp16, bf16: gemm.bf16, fp8: gemm.fp8}
   census.data: {cause: bad_sm}
+  internode.data: {cause: path_corrupt}
+  internode.sums: {cause: fabric_corrupt}
   together.host_copies: {cause: host_copy_corrupt}
   together.peer_copies: {cause: ring_corrupt}
   allreduce.data:

@@ -368,3 +368,39 @@ burn:
       scope: ring
       since: 2
       method: New patterns go to the next GPU and back throughout the burn; bytes are for one way
+
+internode:
+  title: Between hosts
+  question: Does data pass between the hosts intact and at speed, through every port?
+  module: gpuaccept.stages.internode
+  subject: port
+  holds: hosts
+  reach: all
+  least_gpus: 1
+  since: 4
+  seconds: {start: 15, each_gpu: 4}
+  sample_every_s: 0.5
+  metrics:
+    internode.send:
+      {title: Sending, unit: Gb/s, kind: headline, ceiling: line, since: 4,
+       method: &crossing 'NCCL transfers of up to 1 GiB between two hosts'' GPUs, through one port
+         of each; the best with any partner'}
+    internode.receive:
+      {title: Receiving, unit: Gb/s, kind: headline, ceiling: line, since: 4, method: *crossing}
+    internode.pair:
+      {title: Transfers by partner, unit: Gb/s, kind: detail, since: 4,
+       method: One direction with one partner; the context has the round}
+    internode.allreduce:
+      {title: All-reduce over hosts, unit: GB/s, kind: headline, scope: host, ceiling: line, since: 4,
+       method: 'NCCL fp32 ring sum of up to 1 GiB over the hosts whose ports passed; bytes over time,
+         times 2(n-1)/n'}
+  data_tests:
+    internode.data:
+      title: Data between hosts
+      since: 4
+      method: Every timed batch of a pattern unique to the pair is verified on the receiving GPU
+    internode.sums:
+      title: All-reduce results over hosts
+      scope: host
+      since: 4
+      method: Every rank's output of every timed batch is verified on its GPU

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import or_
-from typing import Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,8 +17,12 @@ from numpy.typing import NDArray
 from gpuaccept.hardware.patterns import Pattern, Words
 from gpuaccept.model.health import Counters, Sample
 from gpuaccept.model.inventory import Device, Host, Problem, Process, SwitchError
+from gpuaccept.model.network import Network
 from gpuaccept.model.sweep import Dims, SweepKernel
 from gpuaccept.model.wording import name_gpus
+
+if TYPE_CHECKING:
+    from gpuaccept.hardware.wires import Wires
 
 HostMemory = Literal["pinned", "pageable"]
 PeerPath = Literal["nvswitch", "nvlink", "pcie_switch", "host_bridge", "cross_numa", "unknown"]
@@ -393,5 +397,7 @@ class Machine(Protocol):
     def ranks(self, indices: Sequence[int], deadline: float) -> AbstractContextManager[Ranks]:
         """They end with the block, and are given up on well before `deadline`."""
 
+    def network(self) -> Network: ...
+    def wires(self) -> "Wires": ...
     def diagnose(self, error: Exception) -> Problem | None:
         """What a library's exception says of the machine; None if it is a bug of ours."""

@@ -12,6 +12,7 @@ from gpuaccept.judge.checks.fabric import check_fabric
 from gpuaccept.judge.checks.health import check_health
 from gpuaccept.judge.checks.identity import check_identity
 from gpuaccept.judge.checks.integrity import check_integrity
+from gpuaccept.judge.checks.internode import check_internode
 from gpuaccept.judge.checks.links import check_links
 from gpuaccept.judge.checks.order import check_order
 from gpuaccept.judge.checks.serials import check_serials
@@ -36,6 +37,7 @@ CHECKS: list[Callable[[Case], Iterable[Check]]] = [
     check_boards,
     check_integrity,
     check_agreement,
+    check_internode,
     check_figures,
     check_burn,
     check_siblings,

@@ -9,6 +9,7 @@ from typing import Unpack
 from gpuaccept.judge.case import GpuCase, HostCase, busy_reason
 from gpuaccept.judge.ceilings import Ceiling, ceiling_of, has_c2c
 from gpuaccept.judge.collectives import full_board, is_unwired
+from gpuaccept.judge.lines import line_ceiling
 from gpuaccept.judge.links import NVLINK_PATHS, peer_copies
 from gpuaccept.judge.rules import FigureRule, Situation, rules
 from gpuaccept.judge.sharing import Crowd, crowd_of, had_company, touched_by
@@ -33,6 +34,10 @@ SITUATIONS: dict[Situation, str] = {
     "unlisted_integrated": "It is not listed, and is integrated",
     "shared_memory": "Room was left to a desktop or to the host",
     "power_limited": "The power limit is below the card's default, or its model's",
+    "no_gpudirect": "Data between hosts goes through the hosts' RAM",
+    "ring_over_pcie": "A ring over hosts also passes between GPUs that NVSwitch does not join",
+    "tcp": "Data between hosts goes by TCP",
+    "either_end": "No partner that had passed was there to show which end of a path is slow",
 }
 
 
@@ -102,6 +107,8 @@ class Figure:
 
     @cached_property
     def ceiling(self) -> Ceiling | None:
+        if self.metric.ceiling == "line":
+            return line_ceiling(self.host, self.measurement)
         if self.metric.ceiling == "shared":
             return self.crowd.ceiling if self.crowd else None
         if self.metric.ceiling == "collective" and is_unwired(self.gpus, self.measurement):
@@ -134,6 +141,10 @@ class Figure:
             "unlisted_integrated": unlisted and any(gpu.device.integrated for gpu in self.gpus),
             "shared_memory": context.get("room_left"),
             "power_limited": any(map(_has_less_power, self.gpus)),
+            "no_gpudirect": context.get("gpudirect") is False,
+            "ring_over_pcie": context.get("over_nvswitch") is False,
+            "tcp": context.get("rdma") is False,
+            "either_end": context.get("partner_passed") is False,
         }
         return {situation for situation, true in holds.items() if true}
 

@@ -29,6 +29,10 @@ Situation = Literal[
     "unlisted_integrated",
     "shared_memory",
     "power_limited",
+    "no_gpudirect",
+    "ring_over_pcie",
+    "tcp",
+    "either_end",
 ]
 Circumstance = Literal[
     "module",
@@ -65,6 +69,7 @@ class Shares(StrictInput):
 
 
 class FigureLimits(StrictInput):
+    cause: str = "limit_missed"
     physics: Bounds = Bounds()
     peer_copy: Shares = Shares()
     alone: Shares = Shares()
@@ -75,7 +80,6 @@ class FigureLimits(StrictInput):
 
 class FigureRule(FigureLimits):
     metrics: list[str] = []
-    cause: str = "limit_missed"
     miss: Literal["fail", "error"] = "fail"
     when: dict[Situation, FigureLimits] = {}
 

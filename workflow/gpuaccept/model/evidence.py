@@ -5,10 +5,12 @@ from typing import Literal
 
 from pydantic import JsonValue
 
-from gpuaccept.model.health import Health
+from gpuaccept.model.health import Health, PartHealth
 from gpuaccept.model.inventory import Device, Host, Problem, SwitchError
+from gpuaccept.model.network import Attendance, Network
 from gpuaccept.model.parts import Subject
 from gpuaccept.model.record import FORMAT, Record, Scalar
+from gpuaccept.model.server import Server
 
 REVISION_NOTE = "revision"
 IN_PROGRESS = "in_progress"  # the note on evidence whose process nobody saw end
@@ -73,11 +75,15 @@ class Evidence(Record):
     measurements: list[Measurement] = []
     integrity: list[Integrity] = []
     health: dict[int, Health] = {}  # by GPU index
+    part_health: list[PartHealth] = []
     switch_errors: list[SwitchError] | None = None  # logged during the stage
     prior_switch_errors: list[SwitchError] | None = None  # between the survey and the stage
     follows_on: bool = False  # what happened since the run's stage before counts with this one
     inventory: Host | None = None  # the inventory's result
     device: Device | None = None  # the query's result
+    server: Server | None = None
+    network: Network | None = None
+    attendance: Attendance | None = None
     notes: dict[str, JsonValue] = {}
 
     @property
@@ -94,6 +100,8 @@ class Evidence(Record):
                 record.subjects = [
                     s.on_host(host) if s.host == self.host else s for s in record.subjects
                 ]
+        for health in self.part_health:
+            health.subject = health.subject.on_host(host)
         self.host = host
 
     @property

@@ -1,5 +1,6 @@
 """Error counters and telemetry, taken around and during every stage."""
 
+from gpuaccept.model.parts import Subject
 from gpuaccept.model.record import Record
 
 # NVML's clock event reasons, by bit.
@@ -68,4 +69,17 @@ class Health(Record):
 
     def increase(self, counter: str) -> float | None:
         before, after = getattr(self.before, counter, None), getattr(self.after, counter, None)
+        return None if before is None or after is None else max(after - before, 0)
+
+
+class PartHealth(Record):
+    """The error counters of a port, a disk or a memory controller over one stage, by the kernel's
+    names. A counter that the part does not have is left out."""
+
+    subject: Subject
+    before: dict[str, int] = {}
+    after: dict[str, int] = {}
+
+    def increase(self, counter: str) -> int | None:
+        before, after = self.before.get(counter), self.after.get(counter)
         return None if before is None or after is None else max(after - before, 0)

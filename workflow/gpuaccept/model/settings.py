@@ -32,6 +32,7 @@ UserConfig = dict[str, Any]
 
 LAST, LAST_DRIVER = "last", "last-driver"  # as `previous`: a run that the history chooses
 SlurmName = Annotated[str, Field(pattern=r"^\w[\w.@+-]*$")]
+InterfaceName = Annotated[str, Field(pattern=r"^\w[\w.@+-]{0,14}$")]
 _HostNames = Annotated[str, BeforeValidator(joined, json_schema_input_type=str | list[str])]
 _Files = Annotated[list[str], BeforeValidator(lambda it: [it] if isinstance(it, str) else it)]
 
@@ -98,6 +99,15 @@ class Settings(StrictInput):
     memory_passes: int | None = _key("N", "Instead of the level's.", Is.PLAN, ge=1, le=100_000)
     seed: int = _key("N", "Of the first operands and patterns.", Is.MEASURING, 0, ge=0)
     timeout: Duration | None = _key("DURATION", "A shipped stage's deadline.", Is.MEASURING)
+    disks: _Files = _key(
+        "FOLDERS",
+        "In which a test file may be written: one, or '[/scratch, /data]'.",
+        Is.FILES | Is.YAML | Is.DEMAND | Is.MEASURING | Is.PLAN,
+        [],
+    )
+    interface: InterfaceName | None = _key(
+        "NAME", "An Ethernet interface to test between a fleet's hosts.", Is.MEASURING | Is.PLAN
+    )
     wait: Duration = _key("DURATION", "For another run on this host to end.", Is.MEASURING, ...)
     results: str = _key("DIR", "The folder that holds runs.", Is.NOT_INHERITED, ...)
     run: FolderName | None = _key(
@@ -148,6 +158,7 @@ class Settings(StrictInput):
     nodes_at_once: int | None = _key("N", "The most under load. Default: all.", _SLURM, ge=1)
     queue_wait: Duration = _key("DURATION", "How long a node's job may be queued.", _SLURM, 1800)
     time_limit: Duration | None = _key("DURATION", "Of a node's job. Default: by its work.", _SLURM)
+    in_fleet: bool = _key("", "Set by a fleet for its hosts, which then meet.", Is.PLAN, False)
     levels: dict[str, Level] = _key("", "What each level runs.", Is.YAML | Is.PLAN, ...)
     sweep: dict[str, SweepKernel | None] = _key(
         "YAML", "Kernels for the launch sweep.", Is.YAML | Is.MEASURING | Is.PLAN, ...
@@ -188,6 +199,7 @@ class Settings(StrictInput):
             name
             for name, spec in self.catalogue.stages.items()
             if spec.always or name in wanted or (with_site and spec.origin == "site")
+            if self.in_fleet or self.stages or not spec.spans_hosts
         ]
 
     @property

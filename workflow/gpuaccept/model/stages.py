@@ -93,7 +93,7 @@ class StageSpec(StrictInput):
     module: str = ""
     origin: Literal["shipped", "site", "unknown"] = "shipped"
     subject: str = "gpu"
-    holds: Literal["gpu", "path", "host"] = "host"
+    holds: Literal["gpu", "path", "host", "hosts"] = "host"
     reach: Literal["own", "all", "ring", "none"] = "own"
     least_gpus: int = 1
     always: bool = False
@@ -139,7 +139,13 @@ class StageSpec(StrictInput):
     @property
     def is_joint(self) -> bool:
         """Whether it tests a host's cards together, and so proves nothing of one alone."""
-        return self.full_load or self.is_shared or (not self.is_per_gpu and self.least_gpus > 0)
+        uses_all = self.is_shared or (not self.is_per_gpu and self.least_gpus > 0)
+        return self.full_load or (uses_all and not self.spans_hosts)
+
+    @property
+    def spans_hosts(self) -> bool:
+        """Whether the hosts of a fleet run it together, after their own stages."""
+        return self.holds == "hosts"
 
     @property
     def starts_together(self) -> bool:

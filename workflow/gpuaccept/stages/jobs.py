@@ -21,6 +21,7 @@ from gpuaccept.stages.monitor import Monitor
 from gpuaccept.stages.session import Session, Stage, Turn
 
 UNFINISHED = Problem(code="interrupted", message="the stage did not finish")
+BETWEEN_HOSTS_S = 3600  # a large fleet may have a port that hangs on every rail, in every round
 _SHORTEST_DEADLINE_S = 120  # a cold driver and a slow file system take their time
 _PATIENCE = 12  # times the expected duration: cards differ that much in speed
 Save = Callable[[bool], None]
@@ -74,6 +75,8 @@ class Job:
     def deadline_s(self) -> float:
         if site := self.settings.site_stages.get(self.stage):
             return site.timeout + _SHORTEST_DEADLINE_S  # it ends its command itself
+        if self.spec.spans_hosts:
+            return BETWEEN_HOSTS_S  # it ends its ranks itself, and `timeout` is for each transfer
         fixed_s = fixed_seconds(self.spec, self.settings)
         turns = len(self.cards) if self.spec.holds == "path" else 1
         allowed = max(_SHORTEST_DEADLINE_S, _PATIENCE * (self.expected_s - fixed_s) / (turns or 1))

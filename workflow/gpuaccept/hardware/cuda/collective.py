@@ -2,7 +2,8 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import cupy
@@ -42,11 +43,21 @@ class NcclCollective:
     def run(
         self, exchange: Exchange, outputs: Sequence[Buffer], inputs: Sequence[Buffer], repeats: int
     ) -> float:
+        return self._timed(partial(self._queue, exchange, outputs, inputs), repeats)
+
+    def transfer(self, buffer: Buffer, peer: int, is_sender: bool, repeats: int) -> float:
+        """To or from another rank, for this process's one."""
+        [rank], [context] = self._ranks, self._contexts
+        context.select()
+        data = buffer.address, buffer.size // 4, self._nccl.NCCL_FLOAT32, peer, context.stream.ptr
+        return self._timed(partial(rank.send if is_sender else rank.recv, *data), repeats)
+
+    def _timed(self, queue: Callable[[], None], repeats: int) -> float:
         try:
-            self._queue(exchange, outputs, inputs)  # untimed, to bring the ranks into step
+            queue()  # untimed, to bring the ranks into step
             starts = self._mark()
             for _ in range(repeats):
-                self._queue(exchange, outputs, inputs)
+                queue()
             stops = self._mark()
             self._wait(stops)
         except BaseException:

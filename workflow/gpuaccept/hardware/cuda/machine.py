@@ -13,6 +13,7 @@ import pynvml as nv
 from gpuaccept.hardware.cuda import device, software, survey, sysfs
 from gpuaccept.hardware.cuda.nvml import Reader
 from gpuaccept.hardware.cuda.ranks import ProcessRanks
+from gpuaccept.hardware.cuda.wires import CudaWires
 from gpuaccept.hardware.interface import (
     Collective,
     HardwareError,
@@ -23,6 +24,7 @@ from gpuaccept.hardware.interface import (
 )
 from gpuaccept.model.health import Counters, Sample
 from gpuaccept.model.inventory import Card, Device, Host, Problem, Process, SwitchError
+from gpuaccept.model.network import Network
 
 if TYPE_CHECKING:
     from gpuaccept.hardware.cuda.gpu import CudaGpu
@@ -195,6 +197,12 @@ class CudaMachine:
 
     def ranks(self, indices: Sequence[int], deadline: float) -> ProcessRanks:
         return ProcessRanks([self._cards[index] for index in indices], deadline)
+
+    def network(self) -> Network:
+        return Network()
+
+    def wires(self) -> CudaWires:
+        return CudaWires(self._cards)
 
     def diagnose(self, error: Exception) -> Problem | None:
         return software.diagnose(error)

@@ -40,6 +40,9 @@ class Rank:
     def run(self, exchange: Exchange, output: Buffer, source: Buffer, repeats: int) -> float:
         return self._group.run(exchange, [output], [source], repeats)
 
+    def transfer(self, buffer: Buffer, peer: int, is_sender: bool, repeats: int) -> float:
+        return self._group.transfer(buffer, peer, is_sender, repeats)
+
     def leave(self) -> None:
         self._group.close()
 

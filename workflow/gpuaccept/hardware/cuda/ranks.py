@@ -12,7 +12,7 @@ from contextlib import suppress
 from functools import partial
 from multiprocessing import Pipe
 from multiprocessing.connection import wait
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from gpuaccept.hardware.interface import (
     Buffer,
@@ -109,11 +109,16 @@ class ProcessRanks:
         self._processes: dict[int, _Process] = {}
         self.gpus: dict[int, Any] = {c.index or 0: _FarGpu(self, c.index or 0) for c in cards}
 
-    def __enter__(self) -> "ProcessRanks":
-        share_a_card = len({card.pci_address for card in self._cards}) < len(self._cards)
+    def environment(self, rank: int) -> dict[str, str]:
+        return _environment(rank, len({c.pci_address for c in self._cards}) < len(self._cards))
+
+    def patience_s(self) -> float:
+        return patience_s(self._deadline - time.monotonic())
+
+    def __enter__(self) -> Self:
         try:
             for rank, gpu in enumerate(self.gpus):
-                self._processes[gpu] = _Process(gpu, _environment(rank, share_a_card))
+                self._processes[gpu] = _Process(gpu, self.environment(rank))
             self.ask({gpu: ("open", self._cards, gpu) for gpu in self.gpus}, _TO_START)
         except BaseException as error:
             self.__exit__(None, error, None)
@@ -133,7 +138,7 @@ class ProcessRanks:
 
     def ask(self, calls: Mapping[int, Call], patience: float = 1) -> list[Any]:
         """Each GPU's answer. Every rank is listened to, since any one's death stops the others."""
-        allowed = patience * patience_s(self._deadline - time.monotonic())
+        allowed = patience * self.patience_s()
         give_up, answers = time.monotonic() + allowed, dict[int, Any]()
         for gpu, call in calls.items():
             with suppress(OSError):  # its death is heard below

@@ -46,6 +46,10 @@ FAULTS: dict[str, Parameters] = {
     "hang": {"stage": "bandwidth"},
     "crash": {"stage": "bandwidth"},
     "busy": {},
+    "slow_path": {"port": 0, "factor": 0.3},
+    "dead_path": {"port": 0},
+    "corrupt_path": {"port": 0},
+    "tcp_fallback": {},
     "driver_mismatch": {},
     "fabric_down": {},
     "unsupported_driver": {},
@@ -62,6 +66,7 @@ def _without_unit(value: object) -> object:
 class Fault(StrictInput):
     kind: Annotated[str, AfterValidator(lambda kind: one_of(kind, FAULTS, "fault"))]
     gpu: int = Field(default=0, ge=0)
+    port: int = Field(default=0, ge=0)
     generation: int | None = Field(default=None, ge=1)
     width: int | None = None
     factor: float = Field(default=1, ge=0.01, le=1)

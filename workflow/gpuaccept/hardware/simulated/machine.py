@@ -1,6 +1,7 @@
 """The `Machine` of the interface, as one fresh process of one stage sees a simulated host."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import NamedTuple
@@ -17,9 +18,11 @@ from gpuaccept.hardware.simulated.gpu import SimulatedGpu
 from gpuaccept.hardware.simulated.links import Flow
 from gpuaccept.hardware.simulated.spec import MachineSpec
 from gpuaccept.hardware.simulated.traffic import SimulatedTraffic
+from gpuaccept.hardware.simulated.wires import SimulatedWires
 from gpuaccept.model.health import Counters, Sample
 from gpuaccept.model.inventory import Device, Host, Problem, Process, SwitchError
 from gpuaccept.model.metrics import QUERY
+from gpuaccept.model.network import Network
 from gpuaccept.model.stages import shipped_catalogue
 
 _CONTEXT_S = 0.3
@@ -47,6 +50,7 @@ class SimulatedMachine:
         self._node: int | None = None  # that the process is bound to
         self._nodes: dict[int, int | None] = {}  # of host buffers, by address
         self._hung: set[int] = set()
+        self.port_traffic: Counter[str] = Counter()  # bytes between hosts, by port
 
     def now(self) -> float:
         return self._clock.now
@@ -236,6 +240,12 @@ class SimulatedMachine:
     def ranks(self, indices: Sequence[int], deadline: float) -> Iterator[SimulatedRanks]:
         gpus = {index: self.open(index) for index in indices}
         yield SimulatedRanks(gpus, self.collective, deadline, self._hung)
+
+    def network(self) -> Network:
+        return Network()
+
+    def wires(self) -> SimulatedWires:
+        return SimulatedWires(self._spec, self._space, self.open, self.network, self.port_traffic)
 
     def diagnose(self, error: Exception) -> Problem | None:
         if isinstance(error, MemoryError):

@@ -56,6 +56,11 @@ def _judged(figure: Figure, limit: AppliedLimit) -> Check:
         status = figure.rule.miss
     unbound = status != "pass" and found.context.get("numa_local") is False
     note = " The test was not allowed onto the GPU's NUMA node." if unbound else ""
+    if status != "pass" and (partner := found.context.get("partner")):
+        is_placed = found.context.get("partner_passed")
+        note = (
+            f" That was with {partner}, which {'passed' if is_placed else 'may be the slow end'}."
+        )
     return figure.check(status, f"{stated}.{note}", limit=limit, source=source)
 
 
