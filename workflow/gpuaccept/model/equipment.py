@@ -1,0 +1,33 @@
+"""Which of a verdict's parts a subject is, and what is said of drives and ports everywhere."""
+
+from collections.abc import Iterable
+
+from gpuaccept.model.network import Port
+from gpuaccept.model.parts import Subject, is_same_part
+from gpuaccept.model.verdict import PartVerdict
+
+SERVER, DISK, FOLDER, PORT, NETWORK_CARD = "host", "disk", "folder", "port", "network_card"
+OF_THE_NETWORK = (PORT, NETWORK_CARD)
+
+
+def is_part(part: PartVerdict, subject: Subject) -> bool:
+    """Whether a subject of its host is that part, under whichever name."""
+    return part.kind == subject.kind and is_same_part(part, subject, part.name == subject.name)
+
+
+def find_part(parts: Iterable[PartVerdict], subject: Subject) -> PartVerdict | None:
+    """Of those that share a serial, the one of that name."""
+    same = (part for part in parts if is_part(part, subject))
+    return max(same, key=lambda part: part.name == subject.name, default=None)
+
+
+def drive_size(size: int | None) -> str | None:
+    """In decimal units, as drives are sold."""
+    if not size:
+        return None
+    return f"{size / 1e12:.4g} TB" if size >= 1e12 else f"{size / 1e9:.0f} GB"
+
+
+def line_rate(port: Port) -> str | None:
+    """A port that is down shows a rate that means nothing."""
+    return f"{port.rate_gbps:g} Gb/s" if port.rate_gbps and port.state != "DOWN" else None
