@@ -1069,7 +1069,7 @@ regression:
   points_to: software
   remedy: >-
     Test again on an idle machine. If the drop stays, undo the changes that the report lists, one at a
-    time: settings first, since a reboot loses them, then the driver. With no change, suspect the card.
+    time: settings first, since a reboot loses them, then the driver. With no change, suspect the part.
 parts_changed:
   title: The host's parts are not those of the previous run
   points_to: host

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from gpuaccept import __version__
 from gpuaccept.judge.case import Case
 from gpuaccept.judge.checks.order import order_verdict
+from gpuaccept.judge.equipment import equipment_of, list_parts
 from gpuaccept.judge.examining import examine
 from gpuaccept.judge.findings import group_by_cause, make_findings
 from gpuaccept.judge.ledger.entries import Entry, entry_of
@@ -34,7 +35,7 @@ def judge(run: Run, previous: Run | None = None, earlier: Sequence[Entry] = ()) 
     groups = group_by_cause(checks, case.catalogue)
     findings = make_findings(case, groups, checks)
     annotate(findings, checks, ledger.open, case)
-    return Verdict(
+    verdict = Verdict(
         run=run.info.name,
         origin=run.info.origin,
         verdict=outcome_of(checks),
@@ -54,3 +55,5 @@ def judge(run: Run, previous: Run | None = None, earlier: Sequence[Entry] = ()) 
         findings=findings,
         checks=checks,
     )
+    list_parts(verdict, {host.name: [equipment_of(host)] for host in case.hosts})
+    return verdict

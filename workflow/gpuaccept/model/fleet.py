@@ -4,6 +4,7 @@ from datetime import datetime
 
 from gpuaccept.model.inventory import Problem
 from gpuaccept.model.parts import Subject
+from gpuaccept.model.rails import RailMap
 from gpuaccept.model.record import FORMAT, Record
 from gpuaccept.model.verdict import Check, GpuVerdict, Outcome, Status, SupportsReturn
 
@@ -47,6 +48,7 @@ class Departed(Record):
     host: str
     run: str
     card: GpuVerdict | None
+    subjects: list[Subject] = []  # with no card: its other parts, if it was not the machine
     title: str
     message: str
     supports_return: SupportsReturn
@@ -95,4 +97,5 @@ class Overview(Record):
     failures: list[Remembered] = []  # for the fleets that are made from this one
     spreads: list[Spread] = []
     variants: list[Variants] = []
+    rails: list[RailMap] = []
     moves: dict[str, list[float]] = {}  # by metric: each change since the previous run, in per cent

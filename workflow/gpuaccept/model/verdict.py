@@ -164,11 +164,33 @@ class GpuVerdict(Record):
     module: int | None = None  # the id of an SXM module's place on its baseboard
 
 
+class PartVerdict(Record):
+    """The server itself, whose `kind` is `host`, or a drive, a tested folder or a port of it."""
+
+    kind: str
+    name: str
+    verdict: Outcome = "accept"
+    model: str | None = None
+    serial: str | None = None
+    uuid: str | None = None  # a port's GUID
+    pci_address: str | None = None
+    firmware: str | None = None
+    description: str = ""  # its size or its rate, in words
+    drives: list[str] = []  # beneath a folder, where known
+    unused: bool = False  # a port that is not up, and need not be
+    findings: list[int] = []  # positions in Verdict.findings of those that bear on it
+
+    @property
+    def subject(self) -> Subject:
+        return Subject(**self.model_dump(include={"kind", "name", "serial", "uuid", "model"}))
+
+
 class HostVerdict(Record):
     name: str
     verdict: Outcome
     driver_version: str | None = None
     gpus: list[GpuVerdict] = []
+    parts: list[PartVerdict] = []
 
 
 class Scope(Record):
@@ -242,6 +264,7 @@ class Change(Record):
     kind: ChangeKind
     host: str
     gpus: list[int] = []  # by this run's indices; empty for the host, or for a card that is gone
+    subjects: list[Subject] = []
     item: str
     before: str
     after: str

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from gpuaccept.judge.case import Case, HostCase
 from gpuaccept.judge.checks.agreement import Answer, answers_of
+from gpuaccept.judge.equipment import Equipment, equipment_of
 from gpuaccept.judge.fleet.speeds import Speeds, speeds_of
 from gpuaccept.judge.ledger.entries import Entry, entry_of
 from gpuaccept.model.evidence import Evidence
@@ -30,6 +31,7 @@ class Member:
     moves: dict[str, list[float]]
     answers: list[Answer] = field(default_factory=list)
     entry: Entry = field(kw_only=True)
+    equipment: Equipment = field(default_factory=Equipment, kw_only=True)
 
     @property
     def name(self) -> str:
@@ -86,4 +88,5 @@ def summarise(
         moves=dict(moves),
         answers=[answer for host in case.hosts for answer in answers_of(host, run)],
         entry=entry,
+        equipment=equipment_of(case.hosts[0]),
     )

@@ -8,6 +8,7 @@ from gpuaccept import __version__
 from gpuaccept.judge.case import Case
 from gpuaccept.judge.checks.agreement import across_hosts, dissent, tallies_of
 from gpuaccept.judge.checks.completeness import check_record
+from gpuaccept.judge.equipment import list_parts
 from gpuaccept.judge.findings import Group, group_by_cause, make_findings
 from gpuaccept.judge.fleet.attendance import check_duplicates, check_presence
 from gpuaccept.judge.fleet.composing import compose, for_retests, terms_met
@@ -15,6 +16,7 @@ from gpuaccept.judge.fleet.criteria import as_one_case, check_criteria, is_the_h
 from gpuaccept.judge.fleet.delivery import check_delivery
 from gpuaccept.judge.fleet.drift import judge_drift
 from gpuaccept.judge.fleet.members import Member
+from gpuaccept.judge.fleet.rails import rail_maps
 from gpuaccept.judge.fleet.slow_hosts import blame_slow_host, slow_message
 from gpuaccept.judge.fleet.speeds import judge_replaced, judge_speeds
 from gpuaccept.judge.fleet.summary import comparison_of, host_verdict, order_of, scope_of
@@ -106,6 +108,8 @@ def judge_fleet(
             verdict.hosts.append(host_verdict(name, own, checks, groups, doubts))
     verdict.verdict = outcome_of(verdict.checks)
     verdict.findings.sort(key=lambda finding: SEVERITY.index(finding.status))
+    seen = {h: [by_entry[e].equipment for e in site.entries] for h, site in estate.sites.items()}
+    list_parts(verdict, seen)
     return verdict, Overview(
         tally=+tally,
         runs=[by_entry[entry].about for entry in estate.entries],
@@ -113,6 +117,7 @@ def judge_fleet(
         failures=failures,
         spreads=spreads,
         variants=variants,
+        rails=rail_maps(verdict, seen),
         moves=_moves(members),
     )
 

@@ -161,7 +161,8 @@ def departures(ledger: Ledger) -> list[Departed]:
     for finding, first in stories(ledger.left):
         entry = first.entry
         for card in [entry.described.get(gpu) for gpu in finding.gpus] or [None]:
-            found[entry.host, card and label_of(card), finding.cause] = Departed(
+            found[entry.host, card and label_of(card), finding.cause, *finding.subjects] = Departed(
+                subjects=finding.subjects,
                 **finding.model_dump(include={"host", "title", "message", "supports_return"}),
                 run=entry.name,
                 card=card and card.model_copy(update={"verdict": "reject"}),
