@@ -13,11 +13,11 @@ levels:
     memory_passes: 1
     site_stages: false
   standard:
-    stages: [query, p2p, bandwidth, sweep, memory, compute, allreduce, burn, internode]
+    stages: [query, p2p, bandwidth, sweep, memory, compute, allreduce, server, network, burn, internode]
     burn: 60s
     memory_passes: 1
   burn-in:
-    stages: [query, p2p, bandwidth, sweep, memory, compute, allreduce, burn, internode]
+    stages: [query, p2p, bandwidth, sweep, memory, compute, allreduce, server, network, burn, internode]
     burn: 30m
     memory_passes: 32  # the walking bit visits every position once
 

@@ -270,6 +270,47 @@ allreduce:
       scope: host
       method: Every rank's output of every timed batch is verified on its GPU
 
+server:
+  title: Server
+  question: Are the CPUs, RAM and disks all there, sound and at speed?
+  module: gpuaccept.stages.server
+  subject: part
+  since: 4
+  covers: [CPUs, RAM]
+  seconds: {start: 6, each_folder: 12}
+  sample_every_s: 1
+  metrics:
+    ram.rate:
+      {title: RAM copy, unit: GB/s, kind: headline, of: numa_node, since: 4,
+       method: 'Copies within the NUMA node by a thread on each of its cores; bytes read plus bytes
+         written'}
+    disk.write:
+      {title: Disk write, unit: GB/s, kind: headline, of: folder, since: 4,
+       method: &fio 'fio on a file of up to 8 GiB: four sequential streams of 1 MiB blocks, with
+         direct I/O where the file system has it'}
+    disk.read:
+      {title: Disk read, unit: GB/s, kind: headline, of: folder, since: 4, method: *fio}
+  data_tests:
+    ram.data:
+      title: RAM data
+      of: numa_node
+      since: 4
+      method: Every word of every timed batch of copies is compared with its pattern
+    disk.data:
+      title: Disk data
+      of: folder
+      since: 4
+      method: fio reads every block back, and checks its offset and its CRC
+
+network:
+  title: Network ports
+  question: Is every RDMA port there, up and at its full rate?
+  module: gpuaccept.stages.network
+  subject: port
+  since: 4
+  seconds: {start: 1}
+  sample_every_s: 1
+
 burn:
   title: Burn
   question: Do all the cards stay correct under full load at once?
@@ -368,6 +409,14 @@ burn:
       scope: ring
       since: 2
       method: New patterns go to the next GPU and back throughout the burn; bytes are for one way
+    burn.ram:
+      title: CPUs and RAM under load
+      scope: host
+      of: host
+      since: 4
+      method: >-
+        Throughout the burn, each spare core multiplies matrices whose product is known, and
+        rewrites patterns in RAM after checking them
 
 internode:
   title: Between hosts

@@ -3,6 +3,7 @@ hardware:
   host:
     vendor: Example Systems
     product: 2U 4-GPU server
+    bios: "2.4.1"
     cpu: AMD EPYC 7543 32-Core Processor
     cpu_count: 128
     memory_bytes: 540950507520
@@ -13,6 +14,15 @@ hardware:
   peer_access: true
   socket_gbs: 90  # estimate
   between_sockets_gbs: 40  # estimate
+  server:
+    dimms: 8
+    dimm_gib: 32
+    ram_gbs: 150  # estimate
+    ecc: true
+    disks: [{count: 2, terabytes: 1.92}]
+    ports:
+      - {beside: [0, 2], gbps: 200, model: MT_0000000223, firmware: 20.39.1002,
+         link: {generation: 4, width: 16}}
   gpus:
     - {card: a100-pcie-80gb, address: "01:00.0", numa_node: 0, bridged_to: 1}
     - {card: a100-pcie-80gb, address: "41:00.0", numa_node: 0, bridged_to: 0}

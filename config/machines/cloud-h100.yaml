@@ -15,6 +15,8 @@ hardware:
   peer_access: true
   socket_gbs: 80  # estimate
   between_sockets_gbs: 40  # estimate
+  server:
+    ram_gbs: 300  # estimate
   gpus:
     - {card: h100-sxm, address: "53:00.0", numa_node: 0}
     - {card: h100-sxm, address: "64:00.0", numa_node: 0}

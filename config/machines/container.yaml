@@ -4,6 +4,7 @@ hardware:
   host:
     vendor: Example Systems
     product: HGX A100 8-GPU server
+    bios: "2.4.1"
     cpu: AMD EPYC 7742 64-Core Processor
     cpu_count: 256
     memory_bytes: 1081950371840
@@ -16,6 +17,12 @@ hardware:
   fabric: nvswitch
   peer_access: true
   allowed_nodes: [0]
+  server:
+    dimms: 8
+    dimm_gib: 64
+    ram_gbs: 150  # estimate
+    ecc: true
+    disks: [{count: 4}]
   gpus:
     - {card: a100-sxm-80gb, address: "4e:00.0", numa_node: 0}
     - {card: a100-sxm-80gb, address: "87:00.0", numa_node: 1}

@@ -5,6 +5,7 @@ hardware:
   host:
     vendor: Example Systems
     product: HGX B300 8-GPU server
+    bios: "2.4.1"
     cpu: Intel(R) Xeon(R) 6767P
     cpu_count: 256
     memory_bytes: 3246995275776
@@ -16,6 +17,16 @@ hardware:
   peer_access: true
   socket_gbs: 168
   between_sockets_gbs: 80  # estimate
+  server:
+    dimms: 16
+    dimm_gib: 96
+    ram_gbs: 350  # estimate
+    ecc: true
+    disks: [{count: 8, link: {generation: 5}}]
+    ports:
+      - {beside: [0, 1, 2, 3, 4, 5, 6, 7], gbps: 800, model: MT_0000001167,
+         firmware: 40.46.1006, link: {generation: 6, width: 16}}
+      - {beside: [0, 4], gbps: 200, link_layer: Ethernet, model: MT_0000000834, unused: true}
   gpus:
     - {card: b300, address: "0000:1a:00.0", numa_node: 0}
     - {card: b300, address: "0000:69:00.0", numa_node: 0}

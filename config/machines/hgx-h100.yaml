@@ -3,6 +3,7 @@ hardware:
   host:
     vendor: Example Systems
     product: HGX H100 8-GPU server
+    bios: "2.4.1"
     cpu: Intel(R) Xeon(R) Platinum 8480C
     cpu_count: 224
     memory_bytes: 2164663517184
@@ -14,6 +15,15 @@ hardware:
   peer_access: true
   socket_gbs: 180  # nvbandwidth on eight H800: 55 GB/s each alone, and 45 when all copy to the host
   between_sockets_gbs: 80  # estimate
+  server:
+    dimms: 16
+    dimm_gib: 64
+    ram_gbs: 210  # estimate
+    ecc: true
+    disks: [{count: 8}]
+    ports:
+      - {beside: [0, 1, 2, 3, 4, 5, 6, 7], gbps: 400}
+      - {beside: [0, 4], gbps: 200, link_layer: Ethernet, model: MT_0000000834, unused: true}
   gpus:
     - {card: h100-sxm, address: "1b:00.0", numa_node: 0}
     - {card: h100-sxm, address: "43:00.0", numa_node: 0}

@@ -6,6 +6,7 @@ hardware:
   host:
     vendor: Example Systems
     product: 4U 8-GPU server
+    bios: "2.4.1"
     cpu: AMD EPYC 9575F 64-Core Processor
     cpu_count: 256
     memory_bytes: 1623497637888
@@ -16,6 +17,14 @@ hardware:
   peer_access: true
   socket_gbs: 170  # estimate; the uplinks give out first
   between_sockets_gbs: 83
+  server:
+    dimms: 12
+    dimm_gib: 64
+    ram_gbs: 400  # estimate
+    ecc: true
+    disks: [{count: 2, terabytes: 0.96}, {count: 4, terabytes: 7.68}]
+    ports:
+      - {beside: [0, 2, 4, 6], gbps: 400, link_layer: Ethernet}
   gpus:
     - {card: rtx-pro-6000-server, address: "03:00.0", numa_node: 0}
     - {card: rtx-pro-6000-server, address: "04:00.0", numa_node: 0}

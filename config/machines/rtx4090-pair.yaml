@@ -3,6 +3,7 @@ hardware:
   host:
     vendor: Example Systems
     product: Dual-GPU tower
+    bios: "2.4.1"
     cpu: AMD Ryzen Threadripper PRO 5975WX 32-Cores
     cpu_count: 64
     memory_bytes: 270255783936
@@ -11,6 +12,9 @@ hardware:
     iommu: translating
   lacks: [kernel_log]
   host_copy: [75%, 85%]
+  server:
+    dimm_gib: 32
+    disks: [{count: 1, terabytes: 2}]
   gpus:
     - {card: rtx-4090, address: "41:00.0"}
     - {card: rtx-4090, address: "61:00.0"}

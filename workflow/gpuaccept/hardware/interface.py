@@ -22,6 +22,7 @@ from gpuaccept.model.sweep import Dims, SweepKernel
 from gpuaccept.model.wording import name_gpus
 
 if TYPE_CHECKING:
+    from gpuaccept.hardware.chassis import Chassis
     from gpuaccept.hardware.wires import Wires
 
 HostMemory = Literal["pinned", "pageable"]
@@ -397,6 +398,7 @@ class Machine(Protocol):
     def ranks(self, indices: Sequence[int], deadline: float) -> AbstractContextManager[Ranks]:
         """They end with the block, and are given up on well before `deadline`."""
 
+    def chassis(self) -> "Chassis": ...
     def network(self) -> Network: ...
     def wires(self) -> "Wires": ...
     def diagnose(self, error: Exception) -> Problem | None:

@@ -20,7 +20,7 @@ def stage_seconds(spec: StageSpec, settings: Settings, gpus: int) -> float:
         return _SKIPPED_S
     terms = spec.seconds
     work = terms.each_gpu * gpus + terms.each_pair * gpus * (gpus - 1)
-    work += terms.each_effort * settings.effort(spec)
+    work += terms.each_effort * settings.effort(spec) + terms.each_folder * len(settings.disks)
     return terms.start + work + fixed_seconds(spec, settings)
 
 

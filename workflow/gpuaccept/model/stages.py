@@ -39,6 +39,7 @@ class Metric:
     higher_is_better: bool = True
     since: int = 1
     any_value: bool = False  # zero, a negative figure or one over 100% is no sign of a mistake
+    of: str | None = None  # the kind of part, where its stage measures several
 
     @property
     def is_compared(self) -> bool:
@@ -57,6 +58,7 @@ class DataTest:
     scope: Scope = "gpu"
     since: int = 1
     first_method: str | None = None
+    of: str | None = None  # as a metric's
 
     def method_in(self, revision: int) -> str:
         """A report must not credit old evidence with checks that came later."""
@@ -82,6 +84,7 @@ class Seconds(StrictInput):
     each_gpu: float = 0
     each_pair: float = 0
     each_effort: float = 0
+    each_folder: float = 0  # of `disks`
 
 
 class StageSpec(StrictInput):

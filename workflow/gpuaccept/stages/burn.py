@@ -27,6 +27,7 @@ from gpuaccept.stages.burn_record import (
 from gpuaccept.stages.census import take_census
 from gpuaccept.stages.compute import matrix_size
 from gpuaccept.stages.heat import mind_temperature
+from gpuaccept.stages.host_load import host_load
 from gpuaccept.stages.memory import PatternTest, RestingPattern, free_memory
 from gpuaccept.stages.products import BATCH_S, Load
 from gpuaccept.stages.schedule import schedule
@@ -59,7 +60,8 @@ def run(session: Session) -> None:
         session.meet()  # the neighbour has its memory here, and the phases will fall together
         burn = Burn(session, gpu, load, signed, link, stream, ring)
         try:
-            burn.run()
+            with host_load(session, gpu.device):
+                burn.run()
         finally:
             record_temperatures(session)
             session.evidence.notes["loaded_s"] = round(session.machine.now() - load.start, 1)

@@ -39,8 +39,9 @@ class PhaseLog:
     def _verified(self) -> Counter[str]:
         totals: Counter[str] = Counter()
         for record in self.session.evidence.integrity:
-            totals.update({_VERIFIED[record.test]: record.checked_bytes})
-            totals.update(products=record.products)
+            if not record.subjects:  # the host's load is in no GPU's account
+                totals.update({_VERIFIED[record.test]: record.checked_bytes})
+                totals.update(products=record.products)
         return totals
 
     @contextmanager

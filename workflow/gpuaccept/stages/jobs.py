@@ -18,6 +18,7 @@ from gpuaccept.model.settings import Settings
 from gpuaccept.model.stages import StageSpec
 from gpuaccept.model.units import show_duration
 from gpuaccept.stages.monitor import Monitor
+from gpuaccept.stages.part_health import count_after, count_before
 from gpuaccept.stages.session import Session, Stage, Turn
 
 UNFINISHED = Problem(code="interrupted", message="the stage did not finish")
@@ -53,6 +54,11 @@ class Job:
         if self.gpu is None:
             return [] if self.spec.reach == "none" else [card.index or 0 for card in self.cards]
         return [self.gpu]
+
+    @property
+    def leads(self) -> bool:
+        """Whether it does for its round what must be done once a host."""
+        return all((self.gpu or 0) < other for other in self.alongside)
 
     @property
     def label(self) -> str:
@@ -194,6 +200,8 @@ def _watched(
     evidence.health = monitor.health
     evidence.follows_on = True
     monitor.begin()
+    if job.leads:
+        count_before(machine, evidence)
     logged = machine.switch_errors() if reach else None
     evidence.prior_switch_errors = _logged_since(job.host.switch_errors, logged)
     loaded = monitor.loaded_by_others() if stage.needs_idle else []
@@ -223,7 +231,7 @@ def _watched(
         session = Session(
             machine, job.settings, evidence, monitor, subject, peers, lambda: save(True), meet
         )
-        session.turn, session.handed_on = turn, job.handed_on
+        session.turn, session.handed_on, session.leads = turn, job.handed_on, job.leads
         session.deadline = machine.now() - monitor.elapsed + job.deadline_s
         session.cards = [card for card in job.cards if card.index in subject]
         try:
@@ -232,6 +240,7 @@ def _watched(
         except Exception as error:
             problem = _diagnosis(machine, error)
     monitor.end()
+    count_after(machine, evidence)
     if logged is not None:
         evidence.switch_errors = _logged_since(logged, machine.switch_errors())
     partners = _lost_partners(machine, evidence) if problem else {}
@@ -273,6 +282,7 @@ def blame(job: Job, health: dict[int, Health], problem: Problem | None) -> Probl
 def post_mortem(job: Job, evidence: Evidence) -> None:
     """Read the counters and the kernel log, which a crashed or killed process could not."""
     machine = job.connect()
+    count_after(machine, evidence)
     if evidence.prior_switch_errors is not None:
         logged = [*(job.host.switch_errors or ()), *evidence.prior_switch_errors]
         evidence.switch_errors = _logged_since(logged, machine.switch_errors())

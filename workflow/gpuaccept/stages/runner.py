@@ -103,7 +103,7 @@ def _supervise(
         job = worker.job
         hung = worker.is_late or worker.process.exitcode == _SIMULATED_HANG
         evidence = _amend(records, job, job.timed_out() if hung else _crash(worker.process))
-        if evidence and evidence.health:
+        if evidence and (evidence.health or evidence.part_health):
             _examine(job, evidence, folder, records, waiting)
     done = (job for worker in workers for job in worker.jobs[: worker.shared[_POSITION] + 1])
     return [_read(records, job) for job in done]

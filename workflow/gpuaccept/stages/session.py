@@ -75,6 +75,7 @@ class Session:
     cards: Sequence[Card] = ()  # those of `subject`
     deadline: float = math.inf  # on the machine's clock, for a stage that takes no turns
     handed_on: dict[str, Evidence] = field(default_factory=dict)  # between a process's jobs
+    leads: bool = True  # its round, and so does what must be done once a host
 
     def open(self) -> Gpu:
         return self.machine.open(self.subject[0])

@@ -24,7 +24,7 @@ _STRIKES_OTHERS_AT_S = 0.05
 # A process starts from nothing, so a counter that grows with load is credited with this many
 # seconds for each earlier stage, and grows no further within that stage.
 _STAGE_SECONDS = {"inventory": 0.0, "query": 0.0, "compute": 30.0, "burn": 30 * 86400.0}
-_OTHER_STAGE_SECONDS = 2.0
+_OTHER_STAGE_SECONDS = 2.0  # or none, for a stage that uses no GPU
 _HEATED = ("overheating", "hot_memory")
 _LOST = Problem(code="gpu_lost", message="the GPU has fallen off the bus")
 
@@ -111,8 +111,10 @@ class Driver:
         return xids
 
     def _seconds(self, so_far: float, stages: Sequence[str] | None = None) -> float:
+        catalogue = shipped_catalogue()
+
         def most(stage: str) -> float:
-            counts = stages is None or stage in stages
+            counts = (stages is None or stage in stages) and catalogue.spec(stage).reach != "none"
             return _STAGE_SECONDS.get(stage, _OTHER_STAGE_SECONDS) * counts
 
         return math.fsum(map(most, self._earlier)) + min(so_far, most(self.stage))

@@ -10,6 +10,38 @@ from gpuaccept.model.record import StrictInput, one_of
 from gpuaccept.model.stages import shipped_catalogue
 
 Parameters = dict[str, float | str | None]
+PART_FAULTS: dict[str, Parameters] = {
+    "missing_dimm": {"node": 0},
+    "ram_errors": {"node": 0},
+    "ram_ecc": {"node": 0, "count": 40, "fatal": False},
+    "slow_ram": {"node": 0, "factor": 0.5},
+    "fewer_cores": {"factor": 0.5},
+    "other_bios": {},
+    "disk_missing": {"disk": 0},
+    "disk_dead": {"disk": 0},
+    "disk_link": {"disk": 0},
+    "disk_aer": {"disk": 0, "count": 500, "fatal": False},
+    "disk_firmware": {"disk": 0},
+    "slow_disk": {"disk": 0, "factor": 0.3},
+    "corrupt_disk": {"disk": 0},
+    "no_fio": {},
+    "port_down": {"port": 0},
+    "port_slow": {"port": 0},
+    "port_errors": {"port": 0},
+    "port_flaps": {"port": 0, "count": 2},
+    "port_link": {"port": 0},
+    "port_aer": {"port": 0, "count": 500, "fatal": False},
+    "port_firmware": {"port": 0},
+    "port_driverless": {"port": 0},
+    "low_locked_memory": {},
+    "no_gpudirect": {},
+    "slow_path": {"port": 0, "factor": 0.3},
+    "dead_path": {"port": 0},
+    "corrupt_path": {"port": 0},
+    "tcp_fallback": {},
+}
+"""Those of the server and its network, which take no `gpu`."""
+
 FAULTS: dict[str, Parameters] = {
     "pcie_link": {"generation": None, "width": None},
     "pcie_replays": {},
@@ -46,17 +78,15 @@ FAULTS: dict[str, Parameters] = {
     "hang": {"stage": "bandwidth"},
     "crash": {"stage": "bandwidth"},
     "busy": {},
-    "slow_path": {"port": 0, "factor": 0.3},
-    "dead_path": {"port": 0},
-    "corrupt_path": {"port": 0},
-    "tcp_fallback": {},
     "driver_mismatch": {},
     "fabric_down": {},
     "unsupported_driver": {},
+    **PART_FAULTS,
 }
 """Each kind's parameters besides `gpu`, with their defaults."""
 
 HOST_FAULTS = ("driver_mismatch", "unsupported_driver", "fabric_down")  # as a survey meets them
+_PATH_FAULTS = ("slow_path", "dead_path", "corrupt_path")  # the interface counts as a last port
 
 
 def _without_unit(value: object) -> object:
@@ -67,6 +97,8 @@ class Fault(StrictInput):
     kind: Annotated[str, AfterValidator(lambda kind: one_of(kind, FAULTS, "fault"))]
     gpu: int = Field(default=0, ge=0)
     port: int = Field(default=0, ge=0)
+    disk: int = Field(default=0, ge=0)
+    node: int = Field(default=0, ge=0)
     generation: int | None = Field(default=None, ge=1)
     width: int | None = None
     factor: float = Field(default=1, ge=0.01, le=1)
@@ -87,7 +119,7 @@ class Fault(StrictInput):
     @model_validator(mode="after")
     def _own_parameters(self) -> Self:
         defaults, given = FAULTS[self.kind], set(self.model_fields_set)
-        taken = [*([] if self.kind in HOST_FAULTS else ["gpu"]), *defaults]
+        taken = [*(["gpu"] if self.part[0] == "GPU" else []), *defaults]
         if foreign := given - {"kind", *taken}:
             offer = f"it takes {', '.join(taken)}" if taken else "it is the whole host's"
             raise ValueError(f"{self.kind} has no '{min(foreign)}': {offer}")
@@ -96,6 +128,14 @@ class Fault(StrictInput):
         for name in defaults.keys() - given:
             setattr(self, name, defaults[name])
         return self
+
+    @property
+    def part(self) -> tuple[str, int]:
+        """What has it: a GPU, node, disk or port with its number, or the host."""
+        if self.kind not in PART_FAULTS:
+            return "host" if self.kind in HOST_FAULTS else "GPU", self.gpu
+        noun = next((key for key in ("node", "disk", "port") if key in FAULTS[self.kind]), "host")
+        return noun, getattr(self, noun, 0)
 
     def trained_link(self, allowed: tuple[int, int]) -> tuple[int, int]:
         """With neither parameter, `pcie_link` loses half of the lanes."""
@@ -110,17 +150,49 @@ def misfit(fault: Fault, hardware: Hardware) -> str | None:
     if fault.kind in HOST_FAULTS:
         no_fabric = fault.kind == "fabric_down" and not hardware.fabric
         return "the machine has no NVSwitch" if no_fabric else None
+    if fault.kind in PART_FAULTS:
+        return _part_misfit(fault, hardware)
     last = len(hardware.gpus) - 1
     for index in (fault.gpu, fault.peer or 0):
         if index > last:
             return f"there is no GPU {index}: the last is GPU {last}"
     kinds = {slot.card for slot in hardware.gpus}
     spec = shipped_catalogue().spec(fault.stage)
+    if spec.reach == "none":
+        return f"the {fault.stage} stage uses no GPU"
     is_collective = any(metric.ceiling == "collective" for metric in spec.metrics.values())
     if last + 1 < spec.least_gpus or (is_collective and len(kinds) > 1):
         return f"the {fault.stage} stage does not apply to this machine"
     lack = _lack(fault, hardware)
     return lack and f"GPU {fault.gpu} {lack}"
+
+
+def _part_misfit(fault: Fault, hardware: Hardware) -> str | None:
+    (noun, number), fitted = fault.part, hardware.server
+    ports = [kind for kind, _ in fitted.each_port]
+    count = {
+        "host": 1,
+        "node": hardware.host.numa_nodes or 1,
+        "disk": len(fitted.each_disk),
+        "port": len(ports) + (fault.kind in _PATH_FAULTS),
+    }[noun]
+    if number >= count:
+        last = f"the last is {noun} {count - 1}" if count else "the machine has none"
+        return f"there is no {noun} {number}: {last}"
+    match fault.kind:
+        case "tcp_fallback" | "no_gpudirect" | "low_locked_memory" if not ports:
+            return "the machine has no RDMA port"
+        case "port_down" | "port_slow" | "port_errors" | "port_flaps" if ports[number].unused:
+            return f"port {number} is unused"
+        case kind if kind in _PATH_FAULTS and number < len(ports) and ports[number].unused:
+            return f"port {number} is unused"
+        case "ram_ecc" if not fitted.ecc:
+            return "the machine shows no memory controller"
+        case "ram_errors" | "slow_ram" if number not in (hardware.allowed_nodes or [number]):
+            return f"node {number} is outside the cpuset"
+        case "other_bios" if not hardware.host.bios:
+            return "the machine shows no BIOS version"
+    return None
 
 
 def _lack(fault: Fault, hardware: Hardware) -> str | None:

@@ -2,13 +2,13 @@
 
 import uuid
 from collections.abc import Sequence
-from dataclasses import replace
 
 from pydantic import JsonValue
 
 from gpuaccept.hardware.simulated.driver import Driver
 from gpuaccept.hardware.simulated.faults import HOST_FAULTS
 from gpuaccept.hardware.simulated.links import nvlinks_up
+from gpuaccept.hardware.simulated.server import cpus_and_ram
 from gpuaccept.hardware.simulated.spec import MachineSpec
 from gpuaccept.model.inventory import Card, Device, Host, Link, NvLink, Problem, SwitchError, Uplink
 from gpuaccept.model.metrics import FULL_LOAD
@@ -55,8 +55,7 @@ def host_problem(spec: MachineSpec) -> Problem | None:
 
 
 def _card(spec: MachineSpec, index: int) -> Card:
-    donor = replace(spec, unit=dict(spec.replaced).get(index, spec.unit))
-    slot, made = spec.hardware.gpus[index], donor.built("identity", index)
+    slot, made = spec.hardware.gpus[index], spec.origin_of(index).built("identity", index)
     fake = spec.has("fake_model", index)
     return Card(
         index=index,
@@ -72,6 +71,8 @@ def survey(spec: MachineSpec) -> Host:
     hardware = spec.hardware
     host = hardware.host.model_copy(deep=True)
     host.name, host.problem = spec.host, host_problem(spec)
+    fitted = cpus_and_ram(spec)
+    host.cpu_count, host.memory_bytes, host.bios = fitted.threads, fitted.memory_bytes, fitted.bios
     host.boot_id = str(uuid.UUID(int=spec.built("boot").getrandbits(128)))
     host.switch_errors = switch_errors(spec, (), ())
     on_bus = "sysfs" not in hardware.lacks

@@ -7,8 +7,9 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import NamedTuple
 
 from gpuaccept.hardware.interface import HardwareError, PeerPath, Route, Transfer
-from gpuaccept.hardware.simulated import inventory, links
+from gpuaccept.hardware.simulated import inventory, links, server
 from gpuaccept.hardware.simulated.board import Board
+from gpuaccept.hardware.simulated.chassis import SimulatedChassis
 from gpuaccept.hardware.simulated.clock import Clock
 from gpuaccept.hardware.simulated.collective import SimulatedCollective as SimulatedCollective
 from gpuaccept.hardware.simulated.collective import SimulatedRanks
@@ -50,6 +51,7 @@ class SimulatedMachine:
         self._node: int | None = None  # that the process is bound to
         self._nodes: dict[int, int | None] = {}  # of host buffers, by address
         self._hung: set[int] = set()
+        self._chassis: SimulatedChassis | None = None
         self.port_traffic: Counter[str] = Counter()  # bytes between hosts, by port
 
     def now(self) -> float:
@@ -241,8 +243,14 @@ class SimulatedMachine:
         gpus = {index: self.open(index) for index in indices}
         yield SimulatedRanks(gpus, self.collective, deadline, self._hung)
 
+    def chassis(self) -> SimulatedChassis:
+        self._chassis = self._chassis or SimulatedChassis(
+            self._spec, self._stage, self._earlier, self._clock, self.port_traffic
+        )
+        return self._chassis
+
     def network(self) -> Network:
-        return Network()
+        return server.network(self._spec)
 
     def wires(self) -> SimulatedWires:
         return SimulatedWires(self._spec, self._space, self.open, self.network, self.port_traffic)

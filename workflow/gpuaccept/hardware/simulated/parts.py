@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
 
+from gpuaccept.hardware.simulated.fittings import Fittings
 from gpuaccept.model.bundle import CONFIG
 from gpuaccept.model.documents import read_yaml, validate
 from gpuaccept.model.errors import suggest
@@ -130,6 +131,7 @@ class Slot(StrictInput):
 class Hardware(StrictInput):
     host: Annotated[Host, _strictly(Host, _HOST_DEFAULTS)]
     gpus: list[Slot] = Field(min_length=1, max_length=32)  # in nvidia-smi's order
+    server: Fittings = Fittings()
     hidden: list[Address] = []  # further cards of the first one's kind, kept from us
     switches: list[Switch] = []  # a guest has them too, and does not see them
     socket_gbs: Positive | None = None  # all of a NUMA node's host copies together, each way
@@ -150,6 +152,8 @@ class Hardware(StrictInput):
         switched = [gpu for switch in self.switches for gpu in switch.gpus]
         if len(set(switched)) < len(switched) or max(switched, default=0) >= len(self.gpus):
             raise ValueError("switches: each GPU that they list must exist, and be under one only")
+        if any(gpu not in range(len(self.gpus)) for _, gpu in self.server.each_port):
+            raise ValueError("server.ports: each GPU that they are beside must exist")
         addresses = [slot.address for slot in self.gpus] + self.hidden
         if len(set(addresses)) < len(addresses):
             raise ValueError("two cards share a PCI address")

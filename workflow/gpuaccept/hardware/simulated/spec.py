@@ -9,7 +9,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from gpuaccept.hardware.simulated.faults import HOST_FAULTS, Fault, misfit
+from gpuaccept.hardware.simulated.faults import Fault, misfit
+from gpuaccept.hardware.simulated.fittings import disk_name, port_name
 from gpuaccept.hardware.simulated.parts import MACHINES, Hardware
 from gpuaccept.model.documents import read_form, validate
 from gpuaccept.model.errors import UsageError, suggest
@@ -24,6 +25,8 @@ def shipped_machines() -> tuple[str, ...]:
 
 Base = Annotated[str, AfterValidator(lambda name: one_of(name, shipped_machines(), "machine"))]
 
+_Part = Annotated[int | str, Field(union_mode="left_to_right")]  # a GPU, or nvme2 or mlx5_1
+
 
 class MachineFile(StrictInput):
     base: Base | None = None
@@ -31,7 +34,7 @@ class MachineFile(StrictInput):
     host: FolderName | None = None
     seed: int | None = Field(default=None, ge=0)
     unit: int | None = Field(default=None, ge=0)
-    replaced: dict[int, Annotated[int, Field(ge=0)]] = {}  # a GPU, and the unit that it is from
+    replaced: dict[_Part, Annotated[int, Field(ge=0)]] = {}  # and the unit that each is from
     driver_version: str | None = None
     faults: list[Fault] = []
 
@@ -58,11 +61,20 @@ class MachineSpec:
     unit: int = 0
     driver_version: str = "580.178.04"
     faults: tuple[Fault, ...] = ()
-    replaced: tuple[tuple[int, int], ...] = ()
+    replaced: tuple[tuple[int | str, int], ...] = ()
 
     def built(self, *part: object) -> random.Random:
         """What chance decided about a part when this unit was made."""
         return random.Random(f"{self.hardware.host.product} {self.unit} {part}")
+
+    def origin_of(self, part: int | str) -> "MachineSpec":
+        """The unit that a GPU, a disk or a port's card was made for."""
+        unit = dict(self.replaced).get(part)
+        return self if unit is None else replace(self, unit=unit)
+
+    def on_part(self, kind: str, number: int) -> Fault | None:
+        """A fault of a NUMA node, a disk or a port."""
+        return next((f for f in self.faults if f.kind == kind and f.part[1] == number), None)
 
     def has(self, kind: str, gpu: int = 0) -> Fault | None:
         return next((f for f in self.faults if (f.kind, f.gpu) == (kind, gpu)), None)
@@ -99,8 +111,13 @@ def _resolve(file: MachineFile, where: str) -> MachineSpec:
             raise UsageError(f"{where}: faults[{number}]: {fault.kind}: {problem}")
         faults.append(fault)
     given = file.model_dump(include={"host", "seed", "unit", "driver_version"}, exclude_none=True)
-    if unknown := file.replaced.keys() - range(len(base.hardware.gpus)):
-        raise UsageError(f"{where}: replaced: there is no GPU {min(unknown)}")
+    fitted = base.hardware.server
+    parts: list[int | str] = [*range(len(base.hardware.gpus))]
+    parts += map(disk_name, range(len(fitted.each_disk)))
+    parts += map(port_name, range(len(fitted.each_port)))
+    for part in (part for part in file.replaced if part not in parts):
+        noun = "GPU" if isinstance(part, int) else "disk or port"
+        raise UsageError(f"{where}: replaced: there is no {noun} {part}")
     return replace(base, faults=tuple(faults), replaced=tuple(file.replaced.items()), **given)
 
 
@@ -108,8 +125,9 @@ def _repeated(fault: Fault, earlier: list[Fault]) -> str | None:
     """A GPU can have several bad bits, SMs or peers, and hang in several stages."""
 
     def identity(each: Fault) -> tuple[object, ...]:
-        return each.kind, each.gpu, each.at, each.bit, each.sm, each.peer, each.stage
+        return each.kind, each.part, each.at, each.bit, each.sm, each.peer, each.stage
 
     if identity(fault) not in map(identity, earlier):
         return None
-    return f"{'the host' if fault.kind in HOST_FAULTS else f'GPU {fault.gpu}'} has it already"
+    noun, number = fault.part
+    return f"{'the host' if noun == 'host' else f'{noun} {number}'} has it already"
