@@ -5,6 +5,7 @@
 #   returns    whether it supports a return: yes, if_it_persists or no (the default)
 #   status     of a stage or card that it stops: fail or error (the default)
 #   on_all     the cause that it becomes when every one of several GPUs shows it
+#   explains_in_host  as `explains`, whichever part of the host shows the symptom
 
 # The record
 
@@ -55,6 +56,10 @@ not_together:
   title: The cards were not all tested together
   points_to: record
   remedy: Measure what is missing with `resume`, or test again.
+not_between_hosts:
+  title: A port has not been tested between hosts
+  points_to: record
+  remedy: Run the retest, which takes other hosts too, and merge it in.
 replacement_unseen:
   title: A part that is recorded as a replacement has not been seen
   points_to: record
@@ -63,6 +68,11 @@ counted_twice:
   title: One card is in two hosts' runs
   points_to: record
   remedy: Either one machine was tested under two names, or the card was moved between the runs. Test both hosts again.
+  explains_in_host: [part_twice]
+part_twice:
+  title: One drive or port is in two hosts' runs
+  points_to: record
+  remedy: If it was moved between the runs, test both hosts again. If two parts have one serial or GUID, ask the supplier to account for both.
 cloned_serial:
   title: Two cards have the same serial number
   points_to: card
@@ -635,6 +645,192 @@ serial_unknown:
     - when: out_of_reach
       do: Have the supplier confirm its serial number in writing.
 
+# The server
+
+ram_uncorrected:
+  title: The RAM had an error that ECC could not correct
+  points_to: host
+  returns: "yes"
+  remedy: &replace_dimm
+    - unless: guest
+      do: Find the DIMM in the BMC's event log or with the vendor's memory test, and have it replaced.
+    - *by_the_host
+  explains: [ram_corrected]
+  explains_in_host: [ram_corrupt, load_corrupt]
+ram_corrupt:
+  title: The RAM returned wrong data
+  points_to: host
+  returns: "yes"
+  remedy: *replace_dimm
+  explains: [not_measured]
+  explains_in_host: [load_corrupt, ram_corrected]
+load_corrupt:
+  title: The CPUs or the RAM gave wrong results under load
+  points_to: host
+  returns: "yes"
+  remedy:
+    - unless: guest
+      do: Undo any overclock, read the BMC's event log, and have the supplier test the CPUs and DIMMs.
+    - *by_the_host
+ram_corrected:
+  title: ECC is correcting many errors in the RAM
+  points_to: host
+  returns: if_it_persists
+  remedy: Find the DIMM with `ras-mc-ctl --error-count` or in the BMC's event log. Reseat it, and replace it if the errors go on.
+ram_short:
+  title: A NUMA node has less RAM than the others
+  points_to: host
+  returns: if_it_persists
+  remedy: &count_dimms >-
+    Look for a DIMM that is absent or switched off, in the BMC or with `sudo dmidecode -t memory`.
+    Reseat it, or ask the supplier for it.
+  explains: [slow_ram]
+  explains_in_host: [order_ram, less_ram]
+order_ram:
+  <<: *mismatch
+  title: The host has less RAM than was ordered
+  explains: []
+less_ram:
+  title: The host has less RAM than its like
+  points_to: host
+  returns: if_it_persists
+  remedy: *count_dimms
+order_cpu:
+  <<: *mismatch
+  title: The CPUs are not those that were ordered
+  remedy: Check that the BIOS has every core on, then ask the supplier. If the order file is wrong, correct it and judge this run again.
+  explains: []
+fewer_cpus:
+  title: The host has fewer sockets or cores than its like
+  points_to: host
+  returns: if_it_persists
+  remedy: Check that the BIOS has every core on, and that `lscpu` shows none offline. Then ask the supplier.
+other_build:
+  title: Hosts of one product are built differently
+  points_to: host
+  remedy: Find out which build was bought, and state it under `server` in the order.
+slow_ram:
+  title: A NUMA node's RAM is slow
+  points_to: host
+  returns: if_it_persists
+  remedy:
+    - Test again on an idle host.
+    - unless: guest
+      do: Check that every memory channel has a DIMM, their speed, and the BIOS's power profile.
+    - *by_the_host
+disk_dead:
+  title: A drive is not working
+  points_to: host
+  returns: if_it_persists
+  remedy: Read the kernel log, and power-cycle the machine. Replace the drive if it stays so.
+  explains: [disk_link, part_pcie_errors, part_gone]
+  explains_in_host: [disks_missing, disk_untested]
+disk_corrupt:
+  title: A file came back from the disk with wrong data
+  points_to: host
+  returns: "yes"
+  remedy:
+    - unless: guest
+      do: Find the drive beneath the folder, from the kernel log and `sudo nvme smart-log`, and replace it.
+    - *by_the_host
+  explains: [disk_untested]
+disk_link:
+  title: A drive's PCIe link trained below what drive and slot allow
+  points_to: host
+  returns: if_it_persists
+  remedy: Reseat the drive and the backplane's cable. Return the drive if the fault follows it to another bay. A backplane that is narrow by design needs a waiver.
+  explains_in_host: [slow_disk]
+disks_missing:
+  title: The host has fewer drives than it should
+  points_to: host
+  returns: "yes"
+  remedy: Reseat any that `lspci` does not show, then ask the supplier. Only NVMe drives are counted, and not those behind a RAID controller.
+slow_disk:
+  title: A folder's disk is slow
+  points_to: host
+  returns: if_it_persists
+  remedy: Test again with nothing else using it, and no RAID rebuild. Check how full and how hot the drives are, and replace one that stays slow.
+disk_untested:
+  title: A folder could not be tested
+  points_to: software
+  remedy: Install fio, and give as `disks` a folder that exists, has room and that this user may write to. After an I/O error, read the kernel log.
+
+# Ports
+
+driverless:
+  title: A network card shows no RDMA port
+  points_to: software
+  remedy: Load its modules, such as mlx5_core and mlx5_ib, and read the kernel log. Without them NCCL uses TCP. A card that is not meant for RDMA needs a waiver.
+  explains_in_host: [ports_missing]
+port_down:
+  title: A port is down
+  points_to: host
+  returns: if_it_persists
+  remedy: >-
+    Check its cable, its switch port and the subnet manager. If it is unused by design, state the
+    expected ports under `network` in the order.
+  explains: [port_errors, no_path]
+port_slow:
+  title: A port trained below its rate
+  points_to: host
+  returns: if_it_persists
+  remedy: &swap_cable >-
+    Clean and reseat its cable, and check the switch port's settings. Then swap the cable with a
+    neighbour's, and test again: if the fault stays, it is the card.
+  explains: [port_errors, slow_path, slow_pair]
+  explains_in_host: [slow_fabric]
+ports_missing:
+  title: The host has fewer working ports than it should
+  points_to: host
+  returns: if_it_persists
+  remedy: Compare `ibstat` and `lspci` with what was bought. Reseat any card that is not shown, check the cables, then ask the supplier.
+port_link:
+  title: A network card's PCIe link is slower than it should be
+  points_to: host
+  returns: if_it_persists
+  remedy: Reseat the card, and check its slot, riser and BIOS settings. Return the card if the fault follows it to another slot.
+  explains: [slow_path, slow_pair]
+  explains_in_host: [slow_fabric]
+port_errors:
+  title: A port's link has errors
+  points_to: host
+  returns: if_it_persists
+  remedy: *swap_cable
+  explains: [no_path, slow_path, slow_pair]
+part_pcie_errors:
+  title: A part's PCIe link has errors
+  points_to: host
+  returns: if_it_persists
+  remedy: Reseat the part and its riser or cable. Return it if the errors follow it to another slot.
+  explains: [part_gone, slow_path]
+part_gone:
+  title: A part stopped answering during the run
+  points_to: host
+  returns: if_it_persists
+  remedy: Read the kernel log, check the part's seating and cooling, and test again.
+counter_full:
+  title: A port's error counter is full
+  points_to: host
+  remedy: It has had many errors, and can show no more. Clear it with `sudo perfquery -R` or a reboot, and test again.
+locked_memory:
+  title: Too little memory may be locked for RDMA
+  points_to: software
+  remedy: Set memlock to unlimited, in limits.conf, for slurmd and for containers, so that `ulimit -l` says so in a job.
+  explains_in_host: [tcp_fallback, no_path]
+no_gpudirect:
+  title: GPUDirect RDMA is not available
+  points_to: software
+  remedy: Load nvidia_peermem, or use the open kernel modules, which offer DMA-BUF.
+order_firmware:
+  title: Firmware is not the version that was ordered
+  points_to: software
+  remedy: Install that version, or have the supplier do so, and test again.
+  explains: [mixed_firmware]
+mixed_firmware:
+  title: Identical parts have different firmware
+  points_to: software
+  remedy: Bring them to one version, and test again.
+
 # Between hosts
 
 tcp_fallback:
@@ -644,7 +840,8 @@ tcp_fallback:
     - Install rdma-core (libibverbs and its providers), let the user open /dev/infiniband, and unset NCCL_IB_DISABLE and NCCL_NET.
     - unless: no_container
       do: A container needs those devices and libraries too.
-  explains: [no_path, slow_path, slow_pair, slow_fabric, not_measured]
+  explains: [no_path, slow_path, slow_pair, not_measured]
+  explains_in_host: [slow_fabric]
 path_corrupt:
   title: Data between hosts arrived wrong
   points_to: host
@@ -1132,7 +1329,7 @@ no_evidence:
   title: Evidence is missing
   points_to: record
   remedy: Measure what is missing with `resume`, or test again.
-  explains: [nothing_tested, order_unverified]
+  explains: [nothing_tested, order_unverified, order_untested]
 nothing_tested:
   title: No GPU was tested
   points_to: software
@@ -1141,6 +1338,10 @@ order_unverified:
   title: Part of the order could not be checked
   points_to: order
   remedy: Test where the reading is available, such as on bare metal, or check it another way and take it out of the order file.
+order_untested:
+  title: Part of the order needs a stage that has not been run
+  points_to: record
+  remedy: Run the retest and merge it in, or test at a level that has the stage.
 burn_short:
   title: The burn that the order demands has not been run
   points_to: record

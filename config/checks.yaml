@@ -14,6 +14,7 @@ implausible_above: 110%
 #   siblings   how far it may fall short of the median of its like in the host
 #   when       replacements for those, in the situations that judge/figures.py names
 #   miss       the status beyond a shipped failing bound, if not `fail`
+#   unmeasured what it is put down to if there is no figure
 # A metric that is not here has no fixed limit until a user gives it one.
 figures:
   - metrics: [p2p.bandwidth]
@@ -166,7 +167,21 @@ figures:
     peer_copy: {fail_below: 10%, warn_below: 20%}
     when: {nvlink: *linked, full_board: *board}
 
-  # The model's figure is its GEMM in the same type, which was measured alone and cool.
+  # Neither has a ceiling that a user can read: DIMMs and RAID layouts need root.
+  - metrics: [ram.rate]
+    cause: slow_ram
+    siblings: {warn: 20%, fail: 40%}
+    when:
+      hidden_bridges: &shared_with_guests
+        siblings: {warn: 40%}
+
+  - metrics: [disk.write, disk.read]
+    cause: slow_disk
+    unmeasured: disk_untested
+    siblings: {warn: 30%, fail: 60%}  # a drive's cache and fill change its rate
+    when:
+      hidden_bridges: *shared_with_guests
+
   # Healthy ports carry 92 to 96% of their line from a GPU's memory, and 40% through the host's RAM.
   - metrics: [internode.send, internode.receive]
     cause: slow_path
@@ -190,6 +205,7 @@ figures:
       tcp:
         physics: {warn_below: 25%}
 
+  # The model's figure is its GEMM in the same type, which was measured alone and cool.
   - metrics: [burn.throughput]
     cause: slow_compute
     physics: {fail_below: 25%}
@@ -254,6 +270,9 @@ data_tests:
     cause: wrong_results
     optional_parts: {fp64: gemm.fp64, fp32: gemm.fp32, tf32: gemm.tf32, fp16: gemm.fp16, bf16: gemm.bf16, fp8: gemm.fp8}
   census.data: {cause: bad_sm}
+  ram.data: {cause: ram_corrupt}
+  disk.data: {cause: disk_corrupt, unmeasured: disk_untested}
+  burn.ram: {cause: load_corrupt}
   internode.data: {cause: path_corrupt}
   internode.sums: {cause: fabric_corrupt}
   together.host_copies: {cause: host_copy_corrupt}
@@ -330,6 +349,58 @@ counters:
     {title: Lifetime remapped rows, counter: remapped_rows, reading: history, warn_above: 64, cause: worn_memory}
   history.retired_pages:  # its table holds 64, and DCGM fails a card at 63
     {title: Lifetime retired pages, counter: retired_pages, reading: history, warn_above: 15, fail_above: 62, cause: worn_memory}
+
+# The counters of other parts, by their increase in and between the stages. With `per`, a bound grows
+# with the stages in which the counter rose, and a shorter time is allowed as many. One that is `full`
+# warns, since it can show no increase. The ports' rates are NVSentinel's.
+part_counters:
+  port.errors:
+    title: Port errors
+    kind: port
+    cause: port_errors
+    counters:
+      link_downed: {fail: &any {above: 0}, full: 255}
+      excessive_buffer_overrun_errors: {fail: *any, full: 15}
+      local_link_integrity_errors: {fail: *any, full: 15}
+      rnr_nak_retry_err: {fail: *any}
+      symbol_error: {warn: {above: 10, per: 5m}, fail: {above: 120, per: 1h}, full: 65535}
+      link_error_recovery: {warn: {above: 5, per: 1m}, full: 255}
+      port_rcv_errors: {warn: {above: 100, per: 10s}, full: 65535}
+      roce_slow_restart: {warn: {above: 100, per: 10s}}
+      local_ack_timeout_err: {warn: {above: 10, per: 10s}}
+      port_xmit_discards: {warn: {above: 1000, per: 10s}, full: 65535}
+      carrier_changes: {warn: {above: 2}}
+  port.pcie_errors:
+    title: Network card's PCIe errors
+    kind: port
+    cause: part_pcie_errors
+    counters: &aer
+      aer_correctable: {warn: {above: 31, per: 1m}, fail: {above: 3100, per: 1m}}  # as for a GPU
+      aer_nonfatal: {fail: *any}
+      aer_fatal: {fail: *any}
+  disk.pcie_errors: {title: Drive's PCIe errors, kind: disk, cause: part_pcie_errors, counters: *aer}
+  ram.uncorrected:
+    {title: Uncorrectable RAM errors, kind: memory_controller, cause: ram_uncorrected, counters: {ue_count: {fail: *any}}}
+  ram.corrected:
+    title: Corrected RAM errors
+    kind: memory_controller
+    cause: ram_corrected
+    counters: {ce_count: {warn: {above: 10, per: 1m}}}
+
+ram:
+  # How much less than the order may be seen: a share, by the memory map or else by what the kernel
+  # can use, and an amount besides. The kernel's page descriptors alone take 1.6%.
+  outside_the_map: 0.5%
+  kept_by_the_kernel: 2.5%
+  kept_besides: 3 GB
+  # NUMA nodes, or hosts, have different RAM if they are apart by more than both of these.
+  differs_above: 1.8%
+  smallest_dimm: 7 GB
+  # RDMA pins its buffers, so a lower limit on locked memory warns.
+  locked_below: 1 GB
+
+# A drive within this share of a size is of that size: 1 TB is sold as 1000 or 1024 GB.
+disk_size_tolerance: 3%
 
 # What the driver says is wrong, read around every stage. What it did not say at the query fails,
 # unless it is among those that `only_warn`.

@@ -4,13 +4,13 @@
 # These show no fault, so a sound measurement from any run takes their place. So does all that is `missing`.
 proof:
   [busy, interrupted, no_evidence, peer_lost, memory_not_covered, command_not_given, order_unverified,
-   not_comparable, no_partner]
+   not_comparable, no_partner, order_untested]
 
 # A recorded repair, and then a pass.
 repair:
   [power_lead, gpu_lost, missing_gpu, died, firmware_fault, fatal_xid, nvlink_errors, c2c_errors,
    switch_fault, cards_disagree, host_copy_corrupt, p2p_corrupt, staged_corrupt, ring_corrupt, allreduce_corrupt,
-   path_corrupt, fabric_corrupt]
+   path_corrupt, fabric_corrupt, ram_corrupt, ram_uncorrected, load_corrupt, disk_corrupt]
 
 # A recorded replacement, and a full test of the new part.
 replacement: [remap_failed, ecc_error, aliased_memory, memory_errors, bad_sm, wrong_results, part_corrupt]

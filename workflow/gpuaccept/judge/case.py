@@ -13,11 +13,23 @@ from gpuaccept.model.evidence import Evidence, Measurement
 from gpuaccept.model.health import Health, Sample
 from gpuaccept.model.hostnames import in_host_set
 from gpuaccept.model.inventory import IDENTITY, Card, Device, Host
-from gpuaccept.model.metrics import INVENTORY, METRICS, QUERY
+from gpuaccept.model.metrics import INVENTORY, METRICS, QUERY, stage_of
+from gpuaccept.model.network import Network
 from gpuaccept.model.order import OrderLine
+from gpuaccept.model.order_parts import PortLine, ServerTerms
 from gpuaccept.model.run import Run
+from gpuaccept.model.server import Server
 from gpuaccept.model.stages import Catalogue, shipped_catalogue
 from gpuaccept.model.verdict import Check, CheckFields, Status
+
+SERVER_STAGE = stage_of("ram.rate")
+"""The stage that describes the CPUs, RAM and drives."""
+NETWORK_STAGE = next(
+    name
+    for name, spec in shipped_catalogue().stages.items()
+    if spec.subject == "port" and not spec.spans_hosts
+)
+"""The stage that describes the ports."""
 
 
 def is_pair(stage: str | None, gpus: Sequence[int]) -> bool:
@@ -104,6 +116,16 @@ class HostCase:
     left_out: list[Card] = field(default_factory=list)  # by `gpus`, or by the order
     gpus: dict[int, GpuCase] = field(default_factory=dict)
     catalogue: Catalogue = field(default_factory=shipped_catalogue, repr=False)
+    server_terms: ServerTerms | None = None  # of the order
+    port_lines: list[PortLine] = field(default_factory=list)
+
+    @cached_property
+    def server(self) -> Server | None:
+        return next((each.server for each in self.evidence if each.server), None)
+
+    @cached_property
+    def network(self) -> Network | None:
+        return next((each.network for each in self.evidence if each.network), None)
 
     @property
     def all_cards(self) -> list[Card]:
@@ -133,6 +155,8 @@ class HostCase:
         self, id: str, status: Status, title: str, message: str, **more: Unpack[CheckFields]
     ) -> Check:
         more["is_pair"] = is_pair(more.get("stage"), more.get("gpus", ()))
+        if subjects := more.get("subjects"):
+            more["subjects"] = [each if each.host else each.on_host(self.name) for each in subjects]
         return Check(id=id, status=status, host=self.name, title=title, message=message, **more)
 
 
@@ -180,6 +204,8 @@ def _arrange(name: str, artifacts: list[Evidence], run: Run) -> HostCase:
         (host.cards if wanted else host.left_out).append(card)
     if order:
         host.order_lines = [x for x in order.gpus if in_host_set(name, x.hosts or order.hosts)]
+    if order and host.order_lines:
+        host.server_terms, host.port_lines = order.server_for(name), order.network_for(name)
     for card in host.cards:
         if card.index is not None and (
             card.index in measured or (host.is_surveyed and card.state == "ready")

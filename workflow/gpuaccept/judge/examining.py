@@ -14,8 +14,12 @@ from gpuaccept.judge.checks.identity import check_identity
 from gpuaccept.judge.checks.integrity import check_integrity
 from gpuaccept.judge.checks.internode import check_internode
 from gpuaccept.judge.checks.links import check_links
+from gpuaccept.judge.checks.network import check_network
 from gpuaccept.judge.checks.order import check_order
+from gpuaccept.judge.checks.order_parts import check_ordered_parts
+from gpuaccept.judge.checks.part_counters import check_part_counters
 from gpuaccept.judge.checks.serials import check_serials
+from gpuaccept.judge.checks.server import check_server
 from gpuaccept.judge.checks.setup import check_setup
 from gpuaccept.judge.checks.siblings import check_siblings
 from gpuaccept.judge.checks.silence import check_silence
@@ -30,11 +34,14 @@ CHECKS: list[Callable[[Case], Iterable[Check]]] = [
     check_inventory,
     check_identity,
     check_order,
+    check_ordered_parts,
     check_serials,
     check_setup,
     check_fabric,
     check_links,
     check_boards,
+    check_server,
+    check_network,
     check_integrity,
     check_agreement,
     check_internode,
@@ -43,6 +50,7 @@ CHECKS: list[Callable[[Case], Iterable[Check]]] = [
     check_siblings,
     check_silence,
     check_health,
+    check_part_counters,
     check_clocks,
     check_stages,
 ]
@@ -51,7 +59,9 @@ CHECKS: list[Callable[[Case], Iterable[Check]]] = [
 
 _TOPICS: dict[object, str] = {
     check_order: "order",
+    check_ordered_parts: "order",
     check_serials: "order",
+    check_part_counters: "health",
     check_health: "health",
     check_clocks: "health",
 }

@@ -103,6 +103,8 @@ def _explains(root: Group, check: Check, checks: list[Check], stages: Catalogue)
     symptom = check.cause
     if symptom == "regression":  # what explains a slow figure explains its drop too
         symptom = rules().figure(check.metric or "").cause
+    if symptom in causes()[root.cause].explains_in_host:
+        return True
     if symptom not in causes()[root.cause].explains:
         return False
     if check.over_nvlink and root.cause in _OF_PCIE and not checks[root.own[0]].over_nvlink:
@@ -111,6 +113,8 @@ def _explains(root: Group, check: Check, checks: list[Check], stages: Catalogue)
         return False  # what could not be measured is no excuse for what was
     if symptom != "no_evidence" and places(parts_among(check.subjects)) != places(root.subjects):
         return False
+    if root.subjects and symptom != "no_evidence":
+        return True
     shared = stages.spec(check.stage).is_shared or check.cause == "peer_lost"
     shared = shared and check.status in UNMEASURED and len(check.gpus) < 2
     shared = shared and symptom != "no_evidence" and not _came_later(root, check, checks, stages)
@@ -172,7 +176,8 @@ def make_findings(case: Case, groups: list[Group], checks: list[Check]) -> list[
             cause = causes()[cause].on_all or cause
         one_story = len({checks[group.own[0]].message for group in same}) == 1
         joined = causes()[cause].points_to != "card" and (one_story or len(same) >= _SEVERAL)
-        joined = joined and not any(group.subjects for group in same)
+        if any(group.subjects for group in same):  # parts that need only be set up go together
+            joined = len(same) >= _SEVERAL and causes()[cause].points_to == "software"
         for parts in [same] if joined else [[group] for group in same]:
             findings.append(_finding(case, cause, status, parts, checks))
     findings.sort(key=lambda finding: SEVERITY.index(finding.status))

@@ -11,7 +11,7 @@ from gpuaccept.model.documents import read_form
 from gpuaccept.model.limits import Bounds
 from gpuaccept.model.metrics import JUDGED_METRICS, Metric
 from gpuaccept.model.record import StrictInput, one_of
-from gpuaccept.model.units import Share
+from gpuaccept.model.units import Duration, Gigabytes, Share
 from gpuaccept.model.verdict import PointsTo, SupportsReturn
 
 Situation = Literal[
@@ -81,6 +81,7 @@ class FigureLimits(StrictInput):
 class FigureRule(FigureLimits):
     metrics: list[str] = []
     miss: Literal["fail", "error"] = "fail"
+    unmeasured: str = "not_measured"
     when: dict[Situation, FigureLimits] = {}
 
     @field_validator("metrics")
@@ -111,6 +112,38 @@ class CounterRule(Threshold):
     per_minute: bool = False
 
 
+class Rate(StrictInput):
+    """So many events. With `per`, as many in each such time, and in any shorter one."""
+
+    above: int
+    per: Duration | None = None
+
+    def within(self, seconds: float) -> float:
+        return self.above * (max(seconds / self.per, 1) if self.per else 1)
+
+
+class Allowance(StrictInput):
+    warn: Rate | None = None
+    fail: Rate | None = None
+    full: int | None = None  # the value at which the counter stops
+
+
+class PartCounters(StrictInput):
+    title: str
+    kind: str
+    cause: str
+    counters: dict[str, Allowance]
+
+
+class RamRules(StrictInput):
+    outside_the_map: Share
+    kept_by_the_kernel: Share
+    kept_besides: Gigabytes
+    differs_above: Share
+    smallest_dimm: Gigabytes
+    locked_below: Gigabytes
+
+
 class SlowdownRule(Threshold):
     reasons: list[str]
     counter: str | None = None
@@ -135,6 +168,7 @@ class SiblingReadings(StrictInput):
 
 class DataRule(StrictInput):
     cause: str = "wrong_results"
+    unmeasured: str = "not_measured"
     parts: list[str] = []
     optional_parts: dict[str, str] = {}
 
@@ -160,6 +194,9 @@ class Rules(StrictInput):
     data_tests: dict[str, DataRule]
     needed_details: list[str]
     counters: dict[str, CounterRule]
+    part_counters: dict[str, PartCounters]
+    ram: RamRules
+    disk_size_tolerance: Share
     complaints: dict[str, ComplaintRule]
     sibling_readings: SiblingReadings
     slowdowns: dict[str, SlowdownRule]
@@ -230,6 +267,7 @@ class Cause(StrictInput):
     status: Literal["fail", "error"] = "error"
     on_all: str | None = None
     explains: list[str] = []
+    explains_in_host: list[str] = []
 
     @property
     def remedy(self) -> str:

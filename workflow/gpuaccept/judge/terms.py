@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from gpuaccept.judge.checks.order import name_all
 from gpuaccept.model.hostnames import fold_hosts, in_natural_order
-from gpuaccept.model.parts import name_parts
 from gpuaccept.model.run import Run
 from gpuaccept.model.units import show
 from gpuaccept.model.verdict import SEVERITY, UNTROUBLED, Check, Source, Status, TermResult, worst
-from gpuaccept.model.wording import listed, name_gpus
+from gpuaccept.model.wording import listed
 
 _MOST_VALUES = 3
 _SIDES = {"below": "at least", "above": "at most"}
@@ -53,8 +53,7 @@ def term_results(checks: Iterable[Check], run: Run) -> list[TermResult]:
 def _where(checks: list[Check]) -> str:
     if len(hosts := {check.host for check in checks}) > 1:
         return fold_hosts(hosts)
-    gpus = name_gpus(gpu for check in checks for gpu in check.gpus)
-    return ", ".join(filter(None, (checks[0].host, gpus, name_parts(checks[0].subjects))))
+    return ", ".join(filter(None, (checks[0].host, name_all(checks))))
 
 
 def _stated(title: str, ordered: str, checks: list[Check]) -> TermResult:

@@ -16,9 +16,10 @@ from gpuaccept.model.catalogue import (
 )
 from gpuaccept.model.delivery_note import listed_serials, read_serials
 from gpuaccept.model.documents import read_form
-from gpuaccept.model.hostnames import HostSet
+from gpuaccept.model.hostnames import HostSet, in_host_set
 from gpuaccept.model.inventory import Card
 from gpuaccept.model.limits import Limit
+from gpuaccept.model.order_parts import OneOrMore, PortLine, ServerTerms
 from gpuaccept.model.record import Reading, Record, StrictInput, Words
 from gpuaccept.model.units import Day, Duration, Gigabytes, Watts
 
@@ -59,27 +60,33 @@ class OrderLine(StrictInput):
         return amount
 
 
-def _as_list(value: object) -> object:
-    return [value] if isinstance(value, str | dict) else value
-
-
 class Order(StrictInput):
     reference: str | None = None
     supplier: str | None = None
     return_by: Day | None = None
     hosts: HostSet | None = None
-    gpus: Annotated[list[OrderLine], BeforeValidator(_as_list)] = Field(min_length=1)
-    leave_out: Annotated[list[str], BeforeValidator(_as_list)] = []  # by name, index, UUID or slot
+    gpus: Annotated[list[OrderLine], OneOrMore] = Field(min_length=1)
+    leave_out: Annotated[list[str], OneOrMore] = []  # by name, index, UUID or slot
     driver: str | None = None
     burn: Duration | None = None  # of all a host's cards at once
     serials: str | list[str] | None = None  # the delivery note's file, or the serials themselves
     limits: list[Limit] = []
+    server: Annotated[list[ServerTerms], OneOrMore] = []
+    network: Annotated[list[PortLine], OneOrMore] = []
 
     @field_validator("driver")
     @classmethod
     def _version_range(cls, text: str) -> str:
         driver_range(text)
         return text
+
+    def server_for(self, host: str) -> ServerTerms | None:
+        """An entry that names the host comes before one for all."""
+        entries = sorted(self.server, key=lambda entry: entry.hosts is None)
+        return next((each for each in entries if in_host_set(host, each.hosts)), None)
+
+    def network_for(self, host: str) -> list[PortLine]:
+        return [line for line in self.network if in_host_set(host, line.hosts)]
 
     def leaves_out(self, card: Card) -> bool:
         words = name_words(card.name or "")
@@ -98,7 +105,11 @@ class OrderInForce(Record):
 
 def terms_of(order: OrderInForce | None) -> str | None:
     """Equal for the same order, wherever its delivery note was kept."""
-    return order.model_dump_json(exclude={"order": {"serials"}}) if order else None
+    if order is None:
+        return None
+    # Stored runs hold digests of this text, from before an order could have these keys.
+    unstated = {key for key in ("server", "network") if not getattr(order.order, key)}
+    return order.model_dump_json(exclude={"order": {"serials", *unstated}})
 
 
 def driver_range(text: str) -> SpecifierSet:

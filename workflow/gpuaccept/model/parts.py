@@ -7,6 +7,8 @@ from pydantic import ConfigDict
 
 from gpuaccept.model.record import Record
 
+_GUID_DIGITS = 16
+
 
 class Subject(Record):
     """The host, or a part of it such as a disk or a port. GPUs are named by index, in `gpus`."""
@@ -30,7 +32,7 @@ class Subject(Record):
         )
 
     def __str__(self) -> str:
-        return f"{self.kind.replace('_', ' ')} {self.name}"
+        return f"{self.kind.replace('_', ' ').replace('numa', 'NUMA')} {self.name}"
 
 
 class Identified(Protocol):
@@ -47,7 +49,10 @@ def serial_key(serial: str) -> str:
 
 def identifiers(part: Identified) -> tuple[str, str]:
     """Its UUID and its serial, as they compare: empty if it has none, or reports zeros."""
-    return (part.uuid or "").strip().lower().removeprefix("gpu-"), serial_key(part.serial or "")
+    uuid = (part.uuid or "").strip().lower()
+    if len(digits := uuid.removeprefix("0x").replace(":", "")) == _GUID_DIGITS:
+        uuid = digits.lstrip("0")  # ibstat and sysfs spell a port's GUID differently
+    return uuid.removeprefix("gpu-"), serial_key(part.serial or "")
 
 
 def is_same_part(one: Identified, other: Identified, same_place: bool = False) -> bool:

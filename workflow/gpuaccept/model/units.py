@@ -31,7 +31,13 @@ _SPELLINGS: dict[str, dict[str, float]] = {
     # Card memory is sold in binary gigabytes, whichever way the unit is written.
     "GB": {"GB": 1, "GiB": 1, "G": 1, "MB": 1 / KIB, "MiB": 1 / KIB, "TB": KIB},
     "%": {"%": 1},
+    "Gb/s": {
+        prefix + name: factor
+        for prefix, factor in (("G", 1), ("M", 1e-3), ("T", 1e3))
+        for name in ("b/s", "bps", "bit/s", "b/sec", "b", "bit", "bE", "")
+    },
 }
+_DISK_BYTES = {"TB": 1e12, "T": 1e12, "GB": 1e9, "G": 1e9, "TIB": GIB * KIB, "GIB": GIB}
 _QUANTITY = re.compile(r"\s*(-?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(.*?)\s*")
 _DURATION_PART = re.compile(r"(\d+(?:\.\d+)?)\s*([a-z]+)\s*")
 _SECONDS = {
@@ -67,11 +73,19 @@ def parse_quantity(text: object, unit: str, signed: bool = False) -> float:
     if not written:
         raise ValueError(f"'{text}' needs a unit: write '{match[1]} {unit}'")
     spellings = _SPELLINGS.get(unit) or next((s for s in _SPELLINGS.values() if unit in s), {})
-    if not re.search(r"[A-Z]i?b/s", written):  # Gb/s is bits: never read it as bytes
+    other = r"[a-zA-Z]i?B(?!E|IT)" if "Gb/s" in spellings else r"[A-Z]i?b/s"
+    if not re.search(other, written):  # Gb/s is bits and GB/s is bytes: never read one as the other
         for spelling, factor in spellings.items():
             if spelling.lower() == written.lower():
                 return number * factor / spellings[unit]
     raise ValueError(f"'{text}' has the wrong unit: use {unit or 'none'}")
+
+
+def parse_disk_size(text: object) -> float:
+    """'3.84 TB' in bytes. Unlike memory, disks are sold in decimal units."""
+    match = _QUANTITY.fullmatch(str(text))
+    unit = match[2] if match and match[2].upper() in _DISK_BYTES else "TB"
+    return parse_quantity(text, unit) * _DISK_BYTES[unit.upper()]
 
 
 def parse_share(text: object) -> float:
@@ -126,6 +140,10 @@ Day = Annotated[date, BeforeValidator(_day)]
 Watts = Annotated[float, _read_in("W"), _written_as(" W")]
 Gigabytes = Annotated[float, _read_in("GB"), _written_as(" GB")]
 Bandwidth = Annotated[float, _read_in("GB/s"), _written_as(" GB/s")]
+LineRate = Annotated[float, _read_in("Gb/s"), _written_as(" Gb/s")]
+DiskSize = Annotated[
+    float, BeforeValidator(parse_disk_size, json_schema_input_type=str), _written_as(" GB", 1e-9)
+]
 
 
 def show(value: float | None, unit: str = "") -> str:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from gpuaccept.judge.case import Case, HostCase
 from gpuaccept.judge.rules import causes, known_cause, rules
 from gpuaccept.model.effort import effort_of, planned_specs
+from gpuaccept.model.equipment import FOLDER, SERVER
 from gpuaccept.model.evidence import Evidence, Integrity, Measurement
 from gpuaccept.model.inventory import Card, Problem
 from gpuaccept.model.metrics import (
@@ -15,7 +16,6 @@ from gpuaccept.model.metrics import (
     QUERY,
     DataTest,
     Metric,
-    Scope,
 )
 from gpuaccept.model.parts import Subject, name_parts, parts_among, places
 from gpuaccept.model.settings import Settings
@@ -174,7 +174,7 @@ def _stage(host: HostCase, evidence: Evidence, settings: Settings, whole: bool) 
         )
         message += f" Its log is {evidence.log}." if evidence.log and cause != "busy" else ""
     elif whole:
-        yield from _absent(host, evidence)
+        yield from _absent(host, evidence, settings)
         if gaps := [*_unwatched(host, evidence), *_cut_short(evidence, settings)]:
             status, cause = "missing", "no_evidence"
             message = f"The {stage} stage lacks {listed(gaps)}."
@@ -224,13 +224,36 @@ def _cut_short(evidence: Evidence, settings: Settings) -> Iterator[str]:
         yield f"the {wanted:g} {spec.effort.parameter} that the settings ask for (it has {done:g})"
 
 
-def _subjects(host: HostCase, evidence: Evidence, scope: Scope) -> list[_Whom]:
-    """Of parts, those that the stage has named anywhere: it must name at least one."""
+def _parts(evidence: Evidence, kind: str | None, settings: Settings) -> list[_Whom]:
+    """Those that the stage was given or has named anywhere. With none, a record must say why."""
+    known = [Subject(kind=FOLDER, name=path) for path in settings.disks]
+    known += [node.subject for node in evidence.server.nodes] if evidence.server else []
+    named = [[part] for part in known if part.kind == kind]
+    named += [
+        record.subjects
+        for record in _records(evidence)
+        if any(kind in (None, part.kind) for part in parts_among(record.subjects))
+    ]
+    return [_Whom([], each) for each in {places(each): each for each in named or [[]]}.values()]
+
+
+def _owes_the_hosts(host: HostCase, evidence: Evidence, name: str) -> bool:
+    """Of GPUs that ran together, one holds the host's record. If none does, the first owes it."""
+    same = [each for each in host.evidence if each.stage == evidence.stage]
+    finished = {each.gpu for each in same if each.outcome == "ok"}
+    held = {r.test if isinstance(r, Integrity) else r.metric for e in same for r in _records(e)}
+    return same[0] is evidence and finished >= set(evidence.alongside) and name not in held
+
+
+def _subjects(
+    host: HostCase, evidence: Evidence, entry: Metric | DataTest, settings: Settings
+) -> list[_Whom]:
+    scope = entry.scope
     if scope == "part":
-        named = (r.subjects for r in _records(evidence) if parts_among(r.subjects))
-        return [_Whom([], each) for each in {places(each): each for each in named}.values()] or [
-            _Whom([], [])
-        ]
+        return _parts(evidence, entry.of, settings)
+    if entry.of == SERVER:
+        whole = Subject(kind=SERVER, name=host.name)
+        return [_Whom([], [whole])] if _owes_the_hosts(host, evidence, entry.name) else []
     if evidence.gpu is None:
         return [
             _Whom(list(host.gpus) if host.catalogue.spec(evidence.stage).least_gpus else [], [])
@@ -249,7 +272,7 @@ def _is_due(entry: Metric | DataTest, evidence: Evidence) -> bool:
     return entry.since <= evidence.revision
 
 
-def _absent(host: HostCase, evidence: Evidence) -> Iterator[Check]:
+def _absent(host: HostCase, evidence: Evidence, settings: Settings) -> Iterator[Check]:
     """A check for each figure and test that a finished stage should hold, and does not."""
     stage, spec = evidence.stage, host.catalogue.spec(evidence.stage)
 
@@ -278,7 +301,7 @@ def _absent(host: HostCase, evidence: Evidence) -> Iterator[Check]:
     metrics = {m.name: m for m in spec.metrics.values() if _is_due(m, evidence)}
     for metric in metrics.values():
         if metric.kind != "detail" or metric.name in rules().needed_details:
-            for whom in _subjects(host, evidence, metric.scope):
+            for whom in _subjects(host, evidence, metric, settings):
                 if (metric.name, key(whom)) not in figures and key(whom) not in untried:
                     yield missing(metric, whom)
     recorded: dict[tuple[object, ...], set[str]] = defaultdict(set)
@@ -288,7 +311,7 @@ def _absent(host: HostCase, evidence: Evidence) -> Iterator[Check]:
     kernels = _kernels(evidence)
     for test in (test for test in spec.data_tests.values() if _is_due(test, evidence)):
         rule = rules().data_test(test.name)
-        for whom in _subjects(host, evidence, test.scope):
+        for whom in _subjects(host, evidence, test, settings):
             held, wanted = recorded[test.name, key(whom)], [*rule.parts, *kernels]
             for part, name in rule.optional_parts.items():
                 if name in metrics and not getattr(figures.get((name, key(whom))), "skipped", None):

@@ -54,7 +54,7 @@ def follows_on(evidence: Evidence, host: HostCase) -> bool:
     return evidence.started.timestamp() >= survey.started.timestamp()
 
 
-def _seconds_between(one: Evidence, later: Evidence) -> float:
+def seconds_between(one: Evidence, later: Evidence) -> float:
     if not (one.started and later.started):
         return 0
     return max(later.started.timestamp() - one.started.timestamp() - (one.duration_s or 0), 0)
@@ -74,7 +74,7 @@ def _rises(gpu: GpuCase, counter: str) -> Iterator[Rise]:
             first, last = readings[0], readings[-1]
             if earlier and first > high:
                 amount = (amount or 0) + first - high
-                seconds += _seconds_between(earlier, evidence)
+                seconds += seconds_between(earlier, evidence)
             if earlier and earlier.stage == evidence.stage and last >= max(first, low):
                 amount = amount and amount - max(min(last, high) - max(first, low), 0)
                 low, high = min(first, low), max(last, high)

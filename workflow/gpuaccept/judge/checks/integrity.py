@@ -46,8 +46,9 @@ def _judged(
     host: HostCase, evidence: Evidence, parts: list[Integrity], trusting: bool
 ) -> Iterator[Check]:
     """Other tools plant no errors, so an imported test is taken at its word."""
-    name, gpus = parts[0].test, parts[0].gpus or ([] if evidence.gpu is None else [evidence.gpu])
-    tests, subjects = host.catalogue.data_tests, parts[0].subjects
+    name, tests, subjects = parts[0].test, host.catalogue.data_tests, parts[0].subjects
+    gpus = parts[0].gpus or ([] if evidence.gpu is None else [evidence.gpu])
+    gpus = [] if name in tests and tests[name].of else gpus  # a GPU's process may run the host's
     title = tests[name].title if name in tests else name
     check = partial(
         host.check,
@@ -84,7 +85,8 @@ def _judged(
     elif evidence.outcome == "failed":
         return  # the stage's own check says why, and half a test is no pass
     elif doubts:
-        yield check("error", message=f"{title}{pair}: {doubts[0]}.", cause="not_measured")
+        cause = rules().data_test(name).unmeasured
+        yield check("error", message=f"{title}{pair}: {doubts[0]}.", cause=cause)
     else:
         size = show_bytes(sum(part.checked_bytes for part in parts))
         if products := sum(part.products for part in parts):

@@ -24,6 +24,7 @@ from gpuaccept.model.effort import effort_of
 from gpuaccept.model.inventory import Card, Link
 from gpuaccept.model.metrics import FULL_LOAD, stage_of
 from gpuaccept.model.order import Order, OrderLine, driver_range
+from gpuaccept.model.parts import Subject, name_parts
 from gpuaccept.model.run import Run
 from gpuaccept.model.units import show_bytes, show_duration
 from gpuaccept.model.verdict import Check, OrderRow, OrderVerdict, Status
@@ -40,14 +41,17 @@ class Term(NamedTuple):
     met: bool | None
     cause: str = "order_mismatch"
     stage: str | None = None  # whose evidence it rests on, if not the query's
+    part: Subject | None = None
 
     def check(self, host: HostCase, gpus: list[int], status: Status | None = None) -> Check:
+        what = f"{self.title} of {self.part}" if self.part else self.title
         return host.check(
             f"order.{self.key}",
             status or ("error" if self.met is None else "pass" if self.met else "fail"),
             self.title,
-            f"{self.title}: ordered {self.ordered}, delivered {self.delivered}.",
+            f"{what}: ordered {self.ordered}, delivered {self.delivered}.",
             gpus=gpus,
+            subjects=[self.part] if self.part else [],
             stage=self.stage,
             source="order",
             cause="order_unverified" if self.met is None and not status else self.cause,
@@ -56,7 +60,7 @@ class Term(NamedTuple):
         )
 
 
-_UNREAD = "not readable"
+UNREAD = "not readable"
 
 
 def check_order(case: Case) -> Iterator[Check]:
@@ -92,7 +96,7 @@ def _driver(wanted: str, host: HostCase) -> Term:
         met = Version(version or "") in driver_range(wanted)
     except InvalidVersion:
         met = None
-    return Term("driver", "Driver", wanted, version or _UNREAD, met, "order_driver")
+    return Term("driver", "Driver", wanted, version or UNREAD, met, "order_driver")
 
 
 def _may_be(line: OrderLine, card: Card, gpu: GpuCase | None) -> bool:
@@ -155,7 +159,7 @@ def _count(host: HostCase, line: OrderLine, cards: list[Card]) -> Check:
         delivered += f", of which {left_out} not tested"
     met: bool | None = len(cards) == line.count
     if len(cards) < line.count and not host.is_surveyed:
-        delivered, met = _UNREAD, None
+        delivered, met = UNREAD, None
     term = Term("count", f"Number of {line.model}", str(line.count), delivered, met, "order_count")
     if met and hidden:
         return term._replace(cause="hidden").check(host, [], "missing")
@@ -180,11 +184,11 @@ def _terms(line: OrderLine, gpu: GpuCase, run: Run) -> Iterator[Term]:
         yield Term("ecc", "ECC", on_off(line.ecc), delivered, bool(device.ecc) == line.ecc)
     if line.vbios:
         met = device.vbios.lower() in map(str.lower, line.vbios) if device.vbios else None
-        yield Term("vbios", "VBIOS", " or ".join(line.vbios), device.vbios or _UNREAD, met)
+        yield Term("vbios", "VBIOS", " or ".join(line.vbios), device.vbios or UNREAD, met)
     if line.power_limit:
         watts = device.power_limit_w
         met = abs(watts / line.power_limit - 1) <= rules().power_limit_tolerance if watts else None
-        delivered = f"{watts:.0f} W" if watts else _UNREAD
+        delivered = f"{watts:.0f} W" if watts else UNREAD
         yield Term("power_limit", "Power limit", f"{line.power_limit:g} W", delivered, met)
     if line.peer_access:
         yield _peer_access(line, gpu)
@@ -194,7 +198,7 @@ def _nvlinks(wanted: int, gpu: GpuCase, run: Run) -> Term:
     up = nvlinks_up(gpu)
     term = Term("nvlinks", "NVLinks up", str(wanted), str(up or 0), True, "order_nvlinks")
     if up is None and wanted and not (gpu.model and not gpu.model.nvlinks):
-        return term._replace(delivered=_UNREAD, met=None)
+        return term._replace(delivered=UNREAD, met=None)
     return term._replace(met=None if far_end_excuse(gpu, wanted, run) else (up or 0) >= wanted)
 
 
@@ -228,16 +232,24 @@ def _peer_access(line: OrderLine, gpu: GpuCase) -> Term:
     return term
 
 
+def name_all(checks: list[Check]) -> str:
+    """Their GPUs, or else their other parts, which are of one kind."""
+    parts = list({part.place: part for check in checks for part in check.subjects}.values())
+    if len(parts) > 1:
+        return f"{parts[0].kind.replace('_', ' ')}s {listed((part.name for part in parts), 8)}"
+    gpus = name_gpus(gpu for check in checks for gpu in check.gpus)
+    return ", ".join(filter(None, (gpus, name_parts(parts))))
+
+
 def order_verdict(case: Case, checks: list[Check]) -> OrderVerdict | None:
     """The order's checks as a table, with cards that agree in one row."""
     if case.run.criteria.order is None:
         return None
-    rows: dict[tuple[str, str, str, str, Status], list[int]] = defaultdict(list)
+    rows: dict[tuple[str, str, str, str, Status], list[Check]] = defaultdict(list)
     for check in checks:
         if check.ordered is not None and check.delivered is not None:
-            rows[check.host, check.title, check.ordered, check.delivered, check.status] += (
-                check.gpus
-            )
+            key = check.host, check.title, check.ordered, check.delivered, check.status
+            rows[key].append(check)
     order = case.run.criteria.order.order
     return OrderVerdict(
         reference=order.reference,
@@ -246,11 +258,11 @@ def order_verdict(case: Case, checks: list[Check]) -> OrderVerdict | None:
         rows=[
             OrderRow(
                 host=host,
-                item=f"{title}, {name_gpus(gpus)}" if gpus else title,
+                item=", ".join(filter(None, (title, name_all(same)))),
                 ordered=ordered,
                 delivered=delivered,
                 status=status,
             )
-            for (host, title, ordered, delivered, status), gpus in rows.items()
+            for (host, title, ordered, delivered, status), same in rows.items()
         ],
     )

@@ -11,6 +11,7 @@ from gpuaccept.judge.bounds import limit_around
 from gpuaccept.judge.case import Case, GpuCase, HostCase
 from gpuaccept.judge.figures import Figure, figures_of
 from gpuaccept.judge.links import allowed_link, link_rate
+from gpuaccept.model.equipment import FOLDER
 from gpuaccept.model.metrics import QUERY
 from gpuaccept.model.units import show, show_bytes
 from gpuaccept.model.verdict import Check
@@ -51,9 +52,13 @@ def likeness(figure: Figure) -> Hashable:
         setup = device.memory_clock_mhz, device.ecc if kind == "memory" else device.power_limit_w
         return device.name, device.pci_id, device.sm_count, setup
 
-    link = figure.ceiling.value if over_a_link and figure.ceiling else None
+    link: Hashable = figure.ceiling.value if over_a_link and figure.ceiling else None
+    if kind == "line":
+        link = tuple(map(figure.measurement.context.get, ("line_gbps", "rdma", "gpudirect")))
     method = tuple(sorted(figure.measurement.parameters.items()))
-    parts = tuple((part.kind, part.model) for part in figure.subjects)
+    parts = tuple(  # folders on unknown drives are like those of the same name in other hosts
+        (part.kind, part.model or (part.kind == FOLDER and part.name)) for part in figure.subjects
+    )
     return figure.metric.name, figure.path, link, method, parts, *map(build, figure.gpus)
 
 

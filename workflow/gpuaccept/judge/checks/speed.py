@@ -37,7 +37,7 @@ def _judged(figure: Figure, limit: AppliedLimit) -> Check:
     if value is None:
         why = found.error or f"'{found.value} {found.unit}' is not a figure in {figure.metric.unit}"
         message = f"{figure.label} was not measured: {why}."
-        return figure.check("error", message, limit=limit, cause="not_measured")
+        return figure.check("error", message, limit=limit, cause=figure.rule.unmeasured)
     status = limit.status_of(value)
     stated = f"{figure.label}: {show(value, figure.metric.unit)}"
     stated += f", {value / limit.ceiling:.0%} of the ceiling" if limit.ceiling else ""

@@ -7,7 +7,7 @@ from statistics import median
 from typing import NamedTuple
 
 from gpuaccept.judge.bounds import limit_around
-from gpuaccept.judge.case import Case
+from gpuaccept.judge.case import Case, HostCase
 from gpuaccept.judge.checks.siblings import is_described, likeness
 from gpuaccept.judge.figures import label_of
 from gpuaccept.judge.observations import is_sound, observations_of
@@ -64,16 +64,20 @@ def speeds_of(case: Case) -> Speeds:
             margins = [figure.rule.siblings, *matching(fleet_rules().margins, metric.name)][-1]
             if (margins.warn or margins.fail) and is_sound(figure) and is_described(figure):
                 model = figure.gpus[0].model_name or "unnamed card" if figure.gpus else None
-                model = model or figure.model_name or figure.subjects[0].kind
-                linked = metric.scope not in ("gpu", "part") or (metric.ceiling or "").startswith(
-                    "pcie"
-                )
+                model = model or figure.model_name or _unnamed(host, figure.subjects[0])
+                linked = metric.scope not in ("gpu", "part") or metric.of is not None
+                linked = linked or (metric.ceiling or "").startswith("pcie")
                 product = host.inventory.product if linked and host.inventory else None
                 alike = likeness(figure), product
                 declared = None if metric.name in METRICS else metric
                 kind = Kind(metric.name, model, margins.warn, margins.fail, alike, declared)
                 speeds[kind][*figure.indices, *figure.subjects] = figure.value or 0
     return dict(speeds)
+
+
+def _unnamed(host: HostCase, part: Subject) -> str:
+    """RAM is as fast as its CPU lets it be."""
+    return (part.kind == "numa_node" and host.server and host.server.cpu) or part.kind
 
 
 def judge_speeds(hosts: Mapping[str, Speeds]) -> tuple[list[Check], list[Spread]]:
