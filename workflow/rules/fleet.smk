@@ -21,3 +21,18 @@ rule host:
         command=GRAPH.command("host"),
     shell:
         "{params.command:q} {log:q}"
+
+
+rule between_hosts:
+    """The hosts that are left, together: a job of several nodes for each `nodes_at_once`."""
+    input:
+        RUN.hosts_measured,
+    output:
+        touch(RUN.marker("between_hosts")),
+    log:
+        RUN.marker("between_hosts.log"),
+    localrule: True
+    params:
+        command=GRAPH.command("between_hosts"),
+    shell:
+        "{params.command:q} {log:q}"

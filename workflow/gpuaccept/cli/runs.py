@@ -27,11 +27,17 @@ def run(given: UserConfig) -> None:
     from gpuaccept.stages.environment import note_users_variables
 
     note_users_variables()
-    plan = make_plan(given)
+    is_one_of_a_fleet = given.get("host") and given.get("hosts")
+    plan = make_plan(given | {"host": None} if is_one_of_a_fleet else given)
     results, executor, shared = plan.settings.results, _ONE_AT_A_TIME, None
     if plan.is_fleet:
-        from gpuaccept.orchestration.fleet import executor_for
+        from gpuaccept.orchestration.fleet import executor_for, host_without_a_scheduler
+        from gpuaccept.pipeline.fleet.unscheduled import take_part
 
+        if not plan.settings.evidence and (
+            host := host_without_a_scheduler(plan, given.get("host"))
+        ):
+            raise typer.Exit(take_part(plan, host))
         executor, shared = executor_for(plan)
     # Snakemake works in a folder of its own, so that it needs no writable one of the user's.
     work = tempfile.TemporaryDirectory(prefix=".gpuaccept-", dir=shared, ignore_cleanup_errors=True)

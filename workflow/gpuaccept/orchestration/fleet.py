@@ -1,6 +1,7 @@
 """An invocation of the Snakefile for a fleet: one job for each host, on Slurm or here."""
 
 import os
+import platform
 import shlex
 import sys
 import threading
@@ -18,9 +19,12 @@ from gpuaccept.model.hostnames import machine_files
 from gpuaccept.model.units import counted
 from gpuaccept.orchestration import adapter
 from gpuaccept.orchestration.invocation import Invocation
+from gpuaccept.orchestration.meetings import hold_meetings
 from gpuaccept.orchestration.request import Request
 from gpuaccept.pipeline.finish import finish_run, tell_verdict
 from gpuaccept.pipeline.fleet.jobs import host_notes, hosts_to_measure
+from gpuaccept.pipeline.fleet.meetings import joint_stages
+from gpuaccept.pipeline.fleet.unscheduled import own_name
 from gpuaccept.pipeline.notes import FLEET_NOTES, JobNotes
 from gpuaccept.pipeline.plan import Plan, stored_plan
 from gpuaccept.pipeline.progress import complain, say
@@ -50,6 +54,10 @@ class FleetInvocation(Invocation):
         return [host for host in self.hosts if host not in self.refused and not self.usage_error]
 
     def measured(self, wildcards: Any) -> list[str]:
+        meet = self.hosts and joint_stages(self.plan.settings)
+        return self.hosts_measured(wildcards) + ([self.marker("between_hosts")] if meet else [])
+
+    def hosts_measured(self, wildcards: Any) -> list[str]:
         """The executor is known only by now, when Snakemake works out its jobs."""
         if adapter.executor(self.workflow) and self.hosts and not self._surveyed:
             self._surveyed = True
@@ -101,6 +109,8 @@ class FleetInvocation(Invocation):
             say(f"{kind} run {self.plan.name}: {counted(len(self.hosts), 'host')} {where}.")
         for host, why in self.refused.items():
             self.notes.write(f"refused-{host}", why)
+        if self.on_slurm:
+            self.notes.write("on_slurm")
         comment = adapter.slurm_comment(self.notes.folder.name) if self.on_slurm else None
         self.watch = Watch(self.plan.folder, settings, self.hosts, comment)
         threading.Thread(target=self._keep_watch, args=[self.watch], daemon=True).start()
@@ -120,7 +130,7 @@ class FleetInvocation(Invocation):
                 continue
             adapter.keep_asking_slurm(self.workflow)
             failed = any(job.state != "COMPLETED" for job in watch.jobs.values())
-            if watch.alive or not failed:
+            if watch.alive or not failed or self.notes.read("meeting") is not None:
                 last_alive = time.monotonic()
             elif time.monotonic() - last_alive > _GIVE_UP_S:  # it waits for ever on some states
                 try:
@@ -137,6 +147,8 @@ class FleetInvocation(Invocation):
             super().end()
         stopped = self.notes.read("stop") is not None
         watch.look(cancel=True, now=True)
+        if self.notes.read("meeting") is None:  # its rule waited for a job that failed
+            hold_meetings(self.notes, lambda: self.notes.read("stop") is not None)
         for host in self.queued:
             notes = host_notes(Path(made), host)
             for log in adapter.slurm_logs(self.notes.folder.name, host):
@@ -185,3 +197,12 @@ def executor_for(plan: Plan) -> tuple[list[str], Path | None]:
     check_room(plan.results)
     plan.results.mkdir(parents=True, exist_ok=True)
     return ["--profile", str(SLURM_PROFILE)], plan.results
+
+
+def host_without_a_scheduler(plan: Plan, name: str | None) -> str | None:
+    """The fleet's host that this is, if `name` says so or if there is no Slurm to send jobs to."""
+    host = own_name(plan, name or platform.node())
+    if name and not host:
+        raise UsageError(f"host: {name} is not among the fleet's hosts, {plan.settings.hosts}")
+    is_one = name or (host and not plan.settings.simulate and cluster.why_no_slurm())
+    return host if is_one else None

@@ -166,6 +166,8 @@ class Graph:
 
     def results(self, wildcards: Any) -> list[str]:
         """Without hooks, only a job that fails keeps a rejection from exit status 0."""
+        if self.run.stays_open:
+            return self.measured(wildcards)
         files = [self.path(name) for name in (layout.VERDICT, layout.REPORT)]
         has_hooks = not self.is_module and adapter.runs_hooks(self.workflow)
         return files if has_hooks or self.call.describes else [*files, self.accepted]

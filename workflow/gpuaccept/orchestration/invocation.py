@@ -15,7 +15,7 @@ from gpuaccept.model.bundle import PACKAGE
 from gpuaccept.model.errors import EXIT_BUG, EXIT_STATUS
 from gpuaccept.orchestration.request import Request
 from gpuaccept.pipeline.finish import finish_run, tell_verdict
-from gpuaccept.pipeline.notes import STOP_SIGNALS, JobNotes
+from gpuaccept.pipeline.notes import STAY_OPEN, STOP_SIGNALS, JobNotes
 from gpuaccept.pipeline.plan import Plan
 from gpuaccept.pipeline.progress import say
 
@@ -30,7 +30,13 @@ class Invocation:
 
     @property
     def stages(self) -> list[str]:
-        return self.plan.stages
+        spec, is_left = self.plan.settings.catalogue.spec, STAY_OPEN in os.environ
+        return [name for name in self.plan.stages if not (is_left and spec(name).spans_hosts)]
+
+    @property
+    def stays_open(self) -> bool:
+        """Whether the host's fleet will measure the last stages, and finish the run."""
+        return self.stages != self.plan.stages
 
     def marker(self, step: str) -> str:
         """A file of this invocation's own, outside the run."""
@@ -71,6 +77,8 @@ class Invocation:
 
     def succeed(self) -> NoReturn:
         """Jobs that were left out, as by --until, were stopped on purpose."""
+        if self.stays_open and self.notes.read("stop") is None:
+            self._exit(0)
         self.notes.write("stop")
         self.end()
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from gpuaccept.archive.folder import load_verdict
@@ -20,7 +21,8 @@ def run_step(
 ) -> int:
     """A job's own status only tells Snakemake whether to go on. The user's is in the notes.
 
-    `argument` is the request for `start`, the host's name for `host`, and the run for `accepted`.
+    `argument` is the request for `start`, the host's name for `host`, the meeting's number for
+    `attend`, and the run for `accepted`.
     The job stops when the process `main`, which is Snakemake, has gone.
     """
     notes = JobNotes(notes_folder)
@@ -37,10 +39,22 @@ def run_step(
         return EXIT_STATUS[verdict.verdict]
     stopped = note_stop_signals()
 
+    def is_stopped() -> bool:
+        return bool(stopped or notes.read("stop") is not None or (main and not _is_alive(main)))
+
     def check_stop() -> None:
-        if stopped or notes.read("stop") is not None or (main and not _is_alive(main)):
+        if is_stopped():
             raise KeyboardInterrupt
 
+    if step in ("between_hosts", "attend"):
+        from gpuaccept.orchestration.meetings import attend_as_told, hold_meetings
+
+        with suppress(KeyboardInterrupt):  # one host that is stopped does not stop its fleet
+            if step == "attend":
+                attend_as_told(notes, argument, check_stop)
+            else:
+                hold_meetings(notes, is_stopped)
+        return 0
     try:
         status = _dispatch(step, notes, argument, check_stop)
     except KeyboardInterrupt:

@@ -7,14 +7,15 @@ from pathlib import Path
 STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP")
 RUN_LINK = "run"  # among the notes: a way to the run whose path has no braces
 FLEET_NOTES = "GPUACCEPT_FLEET_NOTES"  # in the environment of a fleet's jobs: where its notes are
+STAY_OPEN = "GPUACCEPT_STAY_OPEN"  # in that of a host's workflow: a meeting will finish its run
+_received: list[int] = []
 
 
 def note_stop_signals() -> list[int]:
     """From now on such a signal only joins this list, to be acted on where that is safe."""
-    received: list[int] = []
     for name in STOP_SIGNALS:
-        signal.signal(getattr(signal, name), lambda number, frame: received.append(number))
-    return received
+        signal.signal(getattr(signal, name), lambda number, frame: _received.append(number))
+    return _received
 
 
 class JobNotes:

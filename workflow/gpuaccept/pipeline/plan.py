@@ -80,7 +80,12 @@ def make_plan(
     settings.hosts = _hosts(settings)
     is_fleet = bool(settings.hosts or (parent and layout.is_fleet(parent)))
     if is_fleet and given.get("host"):
-        raise UsageError("host: a fleet has several hosts, so it cannot take one name")
+        raise UsageError(
+            "host: a fleet has several hosts, so it cannot take one name. To take part in one "
+            "without a scheduler, give `gpuaccept run` both `host` and `hosts`"
+        )
+    if is_fleet and not stored and "in_fleet" not in given:
+        settings.in_fleet = True
     return Plan(name, given, settings, _criteria(given, settings, stored), parent, is_fleet)
 
 

@@ -1,5 +1,11 @@
 """A whole simulated run in this process, with nothing on disk: for tests and benchmarks."""
 
+import math
+import threading
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any
 
 from gpuaccept.hardware.simulated import read_machine
@@ -8,6 +14,7 @@ from gpuaccept.model.run import Run
 from gpuaccept.pipeline.machines import host_to_measure, stage_rounds, survey_job
 from gpuaccept.pipeline.plan import make_plan
 from gpuaccept.pipeline.selection import select_cards
+from gpuaccept.stages.invitation import Invitation, R, invitation
 from gpuaccept.stages.jobs import run_in_process
 
 
@@ -27,3 +34,59 @@ def simulate(machine: str | dict[str, Any], **given: Any) -> Run:
             run.evidence += map(run_in_process, jobs)
     run.info.finished = utc_now()
     return run
+
+
+@dataclass
+class _Room:
+    """A gathering of threads."""
+
+    present: list[str]
+    posts: dict[str, Any] = field(default_factory=dict)
+    closed: dict[str, Any] = field(default_factory=dict)
+    changed: threading.Condition = field(default_factory=threading.Condition)
+
+    def exchange(self, host: str, post: R) -> dict[str, R]:
+        with self.changed:
+            before, self.posts[host] = self.closed, post
+            self._close_if_whole()
+            self.changed.wait_for(lambda: self.closed is not before)
+            return self.closed
+
+    def leave(self, host: str) -> None:
+        with self.changed:
+            self.present = [other for other in self.present if other != host]
+            self._close_if_whole()
+
+    def _close_if_whole(self) -> None:
+        if self.posts and len(self.posts) == len(self.present):
+            self.closed, self.posts = {host: self.posts[host] for host in self.present}, {}
+            self.changed.notify_all()
+
+
+@dataclass
+class _Seat:
+    room: _Room
+    host: str
+
+    @contextmanager
+    def taken(self, patience_s: float) -> Iterator["_Seat"]:
+        yield self
+
+    def exchange(self, post: R, longest_s: float = math.inf) -> dict[str, R]:
+        return self.room.exchange(self.host, post)
+
+
+def simulate_fleet(machines: Mapping[str, dict[str, Any]], **given: Any) -> dict[str, Run]:
+    """Each host's own run, from a machine file's content. All meet at once."""
+    hosts = list(machines)
+    room = _Room(hosts)
+
+    def take_part(host: str) -> Run:
+        invitation.set(Invitation(hosts, _Seat(room, host).taken))
+        try:
+            return simulate(machines[host] | {"host": host}, in_fleet=True, **given)
+        finally:
+            room.leave(host)
+
+    with ThreadPoolExecutor(len(hosts)) as threads:
+        return dict(zip(hosts, threads.map(take_part, hosts), strict=True))

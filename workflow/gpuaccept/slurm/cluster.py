@@ -35,6 +35,7 @@ class Node(NamedTuple):
     gpus: int = 0
     minutes: int = 0
     account: str = ""  # only where slurmdbd knows of accounts
+    longest_minutes: float = math.inf  # that its partition allows
 
 
 class QueuedJob(NamedTuple):
@@ -92,8 +93,8 @@ def survey(hosts: Sequence[str], settings: Settings) -> tuple[dict[str, Node], d
         del os.environ[name]
     if why := why_no_slurm():
         raise UsageError(
-            f"hosts: Slurm does not answer ({why}). Without a scheduler, run gpuaccept on each "
-            "host and join the runs with `gpuaccept merge`"
+            f"hosts: Slurm does not answer ({why}). Without a scheduler, start this "
+            "`gpuaccept run` on each of the hosts, or join their own runs with `gpuaccept merge`"
         )
     rows = defaultdict(list)
     for name, *row in _table("sinfo", "--Node", columns=("%N", "%P", "%T", "%G", "%l", "%E")):
@@ -137,7 +138,7 @@ def _node(name: str, rows: list[list[str]], settings: Settings) -> Node | str:
         return f"Slurm has node {name} as {state}" + ("" if reason == "none" else f": {reason}")
     gpus = sum(map(int, re.findall(r"(?:^|,)gpu:(?:[^:,()]+:)*(\d+)(?=$|[,(])", gres)))
     wanted = settings.time_limit or min(_seconds(limit), _needed_s(settings, gpus or _USUAL_GPUS))
-    return Node(name, partition.rstrip("*"), gpus, math.ceil(wanted / 60))
+    return Node(name, partition.rstrip("*"), gpus, math.ceil(wanted / 60), "", _seconds(limit) / 60)
 
 
 def _seconds(limit: str) -> float:
@@ -147,7 +148,7 @@ def _seconds(limit: str) -> float:
 
 
 def _needed_s(settings: Settings, gpus: int) -> float:
-    specs = planned_specs(settings)
+    specs = [spec for spec in planned_specs(settings) if not spec.spans_hosts]
     fixed_s = sum(fixed_seconds(spec, settings) for spec in specs)
     work_s = sum(stage_seconds(s, settings, gpus) for s in specs if s.origin != "site") - fixed_s
     for spec in (spec for spec in specs if spec.origin == "site"):
@@ -169,13 +170,18 @@ def placement(node: Node, settings: Settings) -> list[str]:
     ]
 
 
-def why_refused(node: Node, settings: Settings) -> str:
-    """The executor keeps sbatch's words to itself, so ask again, submitting nothing."""
+def request(node: Node, settings: Settings) -> list[str]:
+    """All of it, in sbatch's words."""
     words = [f"--partition={node.partition}", f"--time={node.minutes}", "--mem=0"]
     words += [f"--gres=gpu:{node.gpus}"] if node.gpus else []
     words += [f"--account={settings.account}"] if settings.account else []
+    return words + placement(node, settings)
+
+
+def why_refused(node: Node, settings: Settings) -> str:
+    """The executor keeps sbatch's words to itself, so ask again, submitting nothing."""
     try:
-        ask("sbatch", "--test-only", *words, *placement(node, settings), "--wrap=true")
+        ask("sbatch", "--test-only", *request(node, settings), "--wrap=true")
     except UsageError as error:
         return f"Slurm refused its job: {error}"
     return "Snakemake's executor could not submit its job, though Slurm would take it now"
@@ -195,3 +201,8 @@ def node_state(name: str) -> str:
     """Such as 'down*: Not responding', or nothing if Slurm has nothing against the node."""
     rows = _table("sinfo", "--Node", f"--nodes={name}", columns=("%T", "%E"))
     return next((f"{state}: {reason}" for state, reason in rows if reason != "none"), "")
+
+
+def any_is_unfit(names: Sequence[str]) -> bool:
+    rows = _table("sinfo", "--Node", f"--nodes={','.join(names)}", columns=("%T",))
+    return any(_UNFIT.search(state) for [state] in rows)

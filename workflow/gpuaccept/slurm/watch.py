@@ -26,6 +26,7 @@ class Watch:
     _blamed: set[str] = field(default_factory=set)  # for what Slurm may yet take back
     _ran: set[str] = field(default_factory=set)
     _requeued: dict[str, str] = field(default_factory=dict)  # how its try before ended
+    _open: set[str] = field(default_factory=set)
     _told: set[str] = field(default_factory=set)
     _asked: float = 0
 
@@ -43,6 +44,9 @@ class Watch:
             if outcome := (notes.read("result") or "").replace("_", " ") or notes.read("problem"):
                 self._told.add(host)
                 say(f"[{len(self._told)}/{len(self.hosts)}] {host}: {outcome}")
+            elif host not in self._open and notes.read("open") is not None:
+                self._open.add(host)
+                say(f"{host} has run its own stages, and waits for the others.")
 
     def _ask(self, comment: str, cancel: bool) -> None:
         listed = cluster.jobs_of(comment)

@@ -1,13 +1,10 @@
-"""A fleet that is measured: its start, one host's job, and the collection of what the jobs left.
+"""A fleet that is measured: its start, one host's job, and the collection of what the jobs left."""
 
-Jobs write beside the fleet's folder and never in it: a node that Slurm has given up for dead may
-still be writing when the fleet is sealed.
-"""
-
+import os
 import shutil
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import redirect_stderr, suppress
 from pathlib import Path
 
 from gpuaccept.archive import layout
@@ -26,21 +23,14 @@ from gpuaccept.model.settings import LAST_DRIVER, Is, UserConfig, keys_with
 from gpuaccept.model.user_config import config_text
 from gpuaccept.pipeline.concluding import judge_host_run, report_run
 from gpuaccept.pipeline.fleet.folder import adopt, host_of, load_roster, write_roster
+from gpuaccept.pipeline.fleet.meetings import finish_host, has_a_way_out, why_no_meeting
 from gpuaccept.pipeline.fleet.merging import inherit, open_fleet
 from gpuaccept.pipeline.fleet.previous import find_previous, store_previous_hosts, survey_of
-from gpuaccept.pipeline.notes import JobNotes, note_stop_signals
+from gpuaccept.pipeline.fleet.work import RUNS
+from gpuaccept.pipeline.fleet.work import host_notes as host_notes
+from gpuaccept.pipeline.fleet.work import work_folder as work_folder
+from gpuaccept.pipeline.notes import STAY_OPEN, JobNotes, note_stop_signals
 from gpuaccept.pipeline.plan import Plan
-
-_RUNS = "runs"
-
-
-def work_folder(fleet: Path) -> Path:
-    return fleet.with_name(f".{fleet.name}.jobs")
-
-
-def host_notes(fleet: Path, host: str) -> JobNotes:
-    """`result` is the outcome of a job that ran to its end; `problem` says why one did not."""
-    return JobNotes(work_folder(fleet) / host)
 
 
 def hosts_to_measure(plan: Plan) -> list[str]:
@@ -93,7 +83,7 @@ def _is_done(run: Path, plan: Plan) -> bool:
 def _left(fleet: Path) -> list[tuple[str, Path]]:
     """The runs that its jobs have made, and that it has not collected."""
     found = []
-    for run in sorted(work_folder(fleet).glob(f"*/{_RUNS}/*")):
+    for run in sorted(work_folder(fleet).glob(f"*/{RUNS}/*")):
         with suppress(UsageError):  # it ended before the survey was written
             found += [(host_of(run), run)] if layout.is_run(run) else []
     return found
@@ -120,7 +110,7 @@ def _host_config(folder: Path, fleet: Run, host: str, work: Path) -> UserConfig:
     """The fleet's settings, and its stored criteria: their files need not exist on the node."""
     config = fleet.settings.model_dump(mode="json", exclude=set(keys_with(Is.NOT_FOR_HOSTS)))
     name = f"{fleet.info.name[:60]}-{host}"[:120]
-    config |= {"results": str(work / _RUNS), "run": name, "host": host}
+    config |= {"results": str(work / RUNS), "run": name, "host": host}
     if fleet.settings.simulate:
         config["simulate"] = str(machine_files(fleet.settings.simulate)[host])
     criteria, earlier = fleet.criteria, folder / layout.PREVIOUS / layout.HOSTS / host
@@ -146,10 +136,18 @@ def run_host(notes: JobNotes, host: str) -> int:
     status: int | None = EXIT_USAGE
     if layout.is_run(earlier) and not _was_altered(earlier):
         status = _workflow(config | {"resume": str(earlier)}, own, notes)
-    if status == EXIT_USAGE and not list_runs(own.folder / _RUNS):  # as after a change of driver
+    if status == EXIT_USAGE and not list_runs(own.folder / RUNS):  # as after a change of driver
         status = _workflow(config, own, notes)
-    if status in EXIT_STATUS.values() and (made := list_runs(own.folder / _RUNS)):
-        own.write("result", load_verdict(made[0]).verdict)
+    made = next(iter(list_runs(own.folder / RUNS)), None)
+    if status == 0 and made and not is_sealed(made):
+        excuse = why_no_meeting(fleet.settings)
+        if has_a_way_out(made, fleet.settings) and not excuse:
+            own.write("open")
+        else:
+            with (own.folder / "job.log").open("a", encoding="utf-8") as log, redirect_stderr(log):
+                own.write("result", finish_host(made, excuse))
+    elif status in EXIT_STATUS.values() and made:
+        own.write("result", load_verdict(made).verdict)
     elif status is not None:
         said = (own.folder / "job.log").read_text("utf-8", "replace").strip().rpartition("\n")[2]
         own.write("problem", f"its job ended with status {status}: {said}")
@@ -166,7 +164,13 @@ def _workflow(config: UserConfig, own: JobNotes, notes: JobNotes) -> int | None:
     command = [sys.executable, str(PACKAGE), "run", "--configfile", str(file)]
     signalled = note_stop_signals()
     with (own.folder / "job.log").open("ab") as log:
-        child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        child = subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            env=os.environ | {STAY_OPEN: "1"},
+        )
     while not signalled and notes.read("stop") is None:
         with suppress(subprocess.TimeoutExpired):
             status = child.wait(1)
@@ -187,7 +191,7 @@ def collect(folder: Path) -> None:
             with suppress(UsageError):  # the fleet's judge reports what cannot be read
                 judge_host_run(copy)
                 report_run(copy)
-    for own in map(JobNotes, sorted(work.glob("*/"))):
+    for own in map(JobNotes, sorted(work.glob("[!.]*/"))):
         host = own.folder.name
         # Listing the folder also makes a network file system look again.
         logs = [path.name for path in own.folder.iterdir() if path.stem in ("job", "slurm")]
@@ -196,6 +200,8 @@ def collect(folder: Path) -> None:
             why = own.read("problem") or "its job did not finish"
             code = "not_scheduled" if own.read("started") is None else "job_failed"
             roster.problems[host] = Problem(code=code, message=why)
+    for log in work.glob(".meetings/*/slurm.log"):
+        copy_files(log.parent, folder / layout.LOGS / f"meeting-{log.parent.name}", [log.name])
     write_roster(folder, roster)
     shutil.rmtree(work, ignore_errors=True)
     _compare_across_drivers(folder)
