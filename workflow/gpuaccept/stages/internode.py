@@ -161,15 +161,15 @@ class _Visit:
         patience: float = 1,
     ) -> dict[str, Side]:
         """Join `hosts` and do the work, or else only wait. Returns what every host saw."""
-        side, crossing, offers = Side(), None, None
+        side, crossing, offer, offers = Side(), None, None, None
         allowed_s, wires = patience * self.patience_s, self.session.machine.wires()
         try:
             with ExitStack() as ranks:
                 if work:
                     meet_on = self.session.settings.interface
                     crossing = ranks.enter_context(wires.crossing(gpus, ports, allowed_s, meet_on))
-                    side.offer = crossing.offer(hosts[0] == self.host)
-                offers = self._exchange(side, allowed_s)
+                    offer = crossing.offer(hosts[0] == self.host)
+                offers = self._exchange(Side(offer=offer), allowed_s)
                 given = [offers[host].offer if host in offers else None for host in hosts]
                 if work and crossing and None not in given:
                     crossing.join_hosts(list(map(str, given)), hosts.index(self.host))
@@ -181,8 +181,7 @@ class _Visit:
             else:
                 side.fault, self.fault = stop.problem, self.fault or stop.problem
         if offers is None:
-            self._exchange(side, allowed_s)
-        side.offer = None
+            self._exchange(Side(), allowed_s)
         if crossing:
             side.transport, side.gpudirect = crossing.way()
         return self._exchange(side, allowed_s)
