@@ -8,6 +8,7 @@ from gpuaccept.model.parts import Subject
 from gpuaccept.model.server import Server
 
 ErrorCounts = dict[Subject, dict[str, int]]
+NEEDS_ROOT = dict.fromkeys(("dimms", "smart"), "needs root")
 NO_FIO = "fio is not installed, or not on the PATH"
 
 
@@ -31,6 +32,7 @@ class HostLoad(Protocol):
 
     cores: int
     planted_found: bool | None  # by every core that has reported
+    first_error: str | None  # which core met it, and in what
 
     def collect(self) -> Mismatches:
         """What has been checked since the last call. Raises HardwareError if a process died."""
@@ -46,6 +48,7 @@ class ScratchFile(Protocol):
 
     size: int
     is_direct: bool  # whether transfers pass by the page cache
+    engine: str  # fio's
 
     def write(self) -> float: ...
     def read(self) -> tuple[Mismatches, float]:

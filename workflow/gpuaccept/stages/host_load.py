@@ -57,6 +57,6 @@ def _collector(load: HostLoad, tally: Tally) -> Callable[[], None]:
             tally.add(load.collect())
         except HardwareError as error:
             tally.record.error = tally.record.error or str(error)
-        tally.record.planted_found = load.planted_found
+        tally.record.planted_found, tally.record.detail = load.planted_found, load.first_error
 
     return collect

@@ -63,6 +63,7 @@ def _test_folder(session: Session, chassis: Chassis, path: str) -> None:
             session.fail(metric, str(error), subjects=subjects)
         return
     parameters: Facts = {"filesystem": folder.filesystem, "direct": file.is_direct}
+    parameters["engine"] = file.engine
     context: Facts = {"bytes": file.size}  # a slow disk gets a smaller file, and still compares
     context["drives"] = " ".join(drive.name for drive in folder.drives) or None
     if not file.is_direct:

@@ -10,6 +10,7 @@ from gpuaccept.hardware.cuda.calls import flag, scaled
 from gpuaccept.hardware.cuda.fabric import fabric_state as fabric_state
 from gpuaccept.hardware.cuda.nvlink import nvlinks as nvlinks
 from gpuaccept.hardware.cuda.nvml import Reader
+from gpuaccept.hardware.linux.pci import narrowest
 from gpuaccept.model.inventory import Device, Link
 
 _COMPUTE_MODES = {0: "default", 1: "exclusive thread", 2: "prohibited", 3: "exclusive process"}
@@ -96,7 +97,7 @@ def _read_pcie(reader: Reader, device: Device) -> None:
         generation=get("GpuMaxPcieLinkGeneration") or card.generation, width=card.width
     )
     # NVML's width can be the card's, where the slot has fewer lanes. Its generation is sound.
-    device.slot_link = sysfs.narrowest(allowed, Link(width=slot.width), Link(width=card.width))
+    device.slot_link = narrowest(allowed, Link(width=slot.width), Link(width=card.width))
     device.idle_link = Link(
         generation=get("CurrPcieLinkGeneration"), width=get("CurrPcieLinkWidth")
     )

@@ -22,6 +22,8 @@ from gpuaccept.hardware.interface import (
     Traffic,
     Transfer,
 )
+from gpuaccept.hardware.linux import network
+from gpuaccept.hardware.linux.chassis import LinuxChassis
 from gpuaccept.model.health import Counters, Sample
 from gpuaccept.model.inventory import Card, Device, Host, Problem, Process, SwitchError
 from gpuaccept.model.network import Network
@@ -198,8 +200,12 @@ class CudaMachine:
     def ranks(self, indices: Sequence[int], deadline: float) -> ProcessRanks:
         return ProcessRanks([self._cards[index] for index in indices], deadline)
 
+    def chassis(self) -> LinuxChassis:
+        survey.require_linux()
+        return LinuxChassis(self._allowed_cpus)
+
     def network(self) -> Network:
-        return Network()
+        return network.describe(list(self._cards.values()), sysfs.ROOT)
 
     def wires(self) -> CudaWires:
         return CudaWires(self._cards)

@@ -16,6 +16,11 @@ _NO_DEVICE = 100
 _PCI_ATTRIBUTES = (50, 33, 34)  # cudaDevAttrPciDomainId, BusId and DeviceId
 
 
+def require_linux() -> None:
+    if sys.platform != "linux":
+        raise HardwareError("no_gpu", "measuring needs Linux or WSL")
+
+
 def start_nvml() -> None:
     try:
         nv.nvmlInit()
@@ -46,8 +51,7 @@ def survey() -> Host:
     host.environment, host.neutralised = software.variables()
     software.neutralise()
     try:
-        if sys.platform != "linux":
-            raise HardwareError("no_gpu", "measuring needs Linux or WSL")
+        require_linux()
         start_nvml()
         host.driver_version = nv.nvmlSystemGetDriverVersion()
         host.cuda_driver_version = software.cuda_version(nv.nvmlSystemGetCudaDriverVersion_v2())

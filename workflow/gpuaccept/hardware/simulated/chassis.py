@@ -64,11 +64,13 @@ class _HostLoad:
     collected_at: float
     error_at: float | None
     planted_found: bool | None = True
+    first_error: str | None = None
 
     def collect(self) -> Mismatches:
         seconds, self.collected_at = self.clock.now - self.collected_at, self.clock.now
         checked = round(seconds * self.cores * _LOAD_BYTES_A_SECOND)
         if self.error_at is not None and self.clock.now >= self.error_at:
+            self.first_error = f"CPU {self.cores - 1} read wrong data from RAM"
             return Mismatches(checked, 1, *_BAD_WORD)
         return Mismatches(checked)
 
@@ -80,6 +82,7 @@ class _ScratchFile:
     clock: Clock
     size: int = 8 * GIB
     is_direct: bool = True
+    engine: str = "libaio"
 
     def _transfer(self, way: str) -> float:
         self.clock.advance(seconds := self.size / (self.gbs[way] * 1e9))
@@ -156,7 +159,7 @@ class SimulatedChassis:
     def ram(self, node: int) -> Iterator[_RamCopy]:
         spec, fitted = self._spec, self._spec.hardware.server
         if node not in (spec.hardware.allowed_nodes or [node]):
-            raise Unsupported("this process may use none of its cores")
+            raise Unsupported("this process may not use its cores, or its RAM")
         cores = (server.cpus_and_ram(spec).nodes[node].cpus or 1) // fitted.threads_per_core
         chance, slow = self._chance("ram", node), spec.on_part("slow_ram", node)
         gbs = fitted.ram_gbs * chance.gauss(1, _RAM_SCATTER) * (slow.factor if slow else 1)

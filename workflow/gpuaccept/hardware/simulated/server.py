@@ -1,5 +1,6 @@
 """What a simulated server and its ports say of themselves, in the shape of hardware/linux."""
 
+from gpuaccept.hardware.chassis import NEEDS_ROOT
 from gpuaccept.hardware.simulated.fittings import PcieLink, disk_name, port_name
 from gpuaccept.hardware.simulated.spec import MachineSpec
 from gpuaccept.model.inventory import Link
@@ -51,6 +52,7 @@ def describe(spec: MachineSpec) -> Server:
         server.unavailable["fitted_memory_bytes"] = "the kernel shows no memory map"
     if not spec.hardware.server.ecc:
         server.unavailable["memory_controllers"] = "the kernel shows none"
+    server.unavailable |= NEEDS_ROOT
     return server
 
 
