@@ -28,7 +28,9 @@ unreadable:
 not_scheduled:
   title: The node's job did not start
   points_to: host
-  remedy: Make the node available (`scontrol show node` says why it is not), and `resume` the fleet's run.
+  remedy: >-
+    Make the node available, and `resume` the fleet's run. Under Slurm, `scontrol show node` says why it
+    is not; without a scheduler, check that the command was started on it.
 job_failed:
   title: The node's job did not run to its end
   points_to: host
@@ -684,7 +686,7 @@ ram_short:
   remedy: &count_dimms >-
     Look for a DIMM that is absent or switched off, in the BMC or with `sudo dmidecode -t memory`.
     Reseat it, or ask the supplier for it.
-  explains: [slow_ram]
+  explains: [slow_ram, parts_changed]
   explains_in_host: [order_ram, less_ram]
 order_ram:
   <<: *mismatch
@@ -769,7 +771,7 @@ port_down:
   remedy: >-
     Check its cable, its switch port and the subnet manager. If it is unused by design, state the
     expected ports under `network` in the order.
-  explains: [port_errors, no_path]
+  explains: [port_errors, no_path, parts_changed]
 port_slow:
   title: A port trained below its rate
   points_to: host
@@ -777,7 +779,7 @@ port_slow:
   remedy: &swap_cable >-
     Clean and reseat its cable, and check the switch port's settings. Then swap the cable with a
     neighbour's, and test again: if the fault stays, it is the card.
-  explains: [port_errors, slow_path, slow_pair]
+  explains: [port_errors, slow_path, slow_pair, parts_changed]
   explains_in_host: [slow_fabric]
 ports_missing:
   title: The host has fewer working ports than it should
@@ -796,7 +798,7 @@ port_errors:
   points_to: host
   returns: if_it_persists
   remedy: *swap_cable
-  explains: [no_path, slow_path, slow_pair]
+  explains: [no_path, slow_path, slow_pair, path_untested]
 part_pcie_errors:
   title: A part's PCIe link has errors
   points_to: host
@@ -840,7 +842,7 @@ tcp_fallback:
     - Install rdma-core (libibverbs and its providers), let the user open /dev/infiniband, and unset NCCL_IB_DISABLE and NCCL_NET.
     - unless: no_container
       do: A container needs those devices and libraries too.
-  explains: [no_path, slow_path, slow_pair, not_measured]
+  explains: [no_path, slow_path, slow_pair, path_untested]
   explains_in_host: [slow_fabric]
 path_corrupt:
   title: Data between hosts arrived wrong
@@ -849,12 +851,19 @@ path_corrupt:
   remedy: >-
     The links check their own data, so suspect the network card, its PCIe path and GPUDirect. Turn ACS
     off or set the IOMMU to pass-through, replace the card if it stays, and test again.
-  explains: [not_measured]
+  explains: [path_untested]
+pair_corrupt:
+  title: Data between two hosts arrived wrong
+  points_to: host
+  remedy: >-
+    Either end may have spoilt it. Check that ACS is off or the IOMMU passes through on both, record
+    that as a repair, and test again among three or more hosts at once.
+  explains: [path_untested]
 fabric_corrupt:
   title: An all-reduce over hosts gave wrong sums
   points_to: host
   remedy: Any host of the ring may be the cause. Test each half of them as a fleet, and halve the one that fails.
-  explains: [not_measured]
+  explains: [path_untested]
 no_path:
   title: A port is up and does not carry data
   points_to: host
@@ -862,11 +871,17 @@ no_path:
   remedy: >-
     Read NCCL's warnings in the stage's log. Check that its cable goes to its rail's switch, its partition
     key or RoCE address, and `ulimit -l`. Then swap its cable with a neighbour's, and test again.
-  explains: [slow_path, slow_pair, not_measured]
+  explains: [slow_path, slow_pair, path_untested]
+bad_route:
+  title: Two sound ports are bad with each other
+  points_to: host
+  remedy: Suspect the switches between them, and their links and routes. `ibtracert` shows the way.
 slow_pair:
   title: The path between two hosts is slow
   points_to: host
-  remedy: Either end may be the cause, or what lies between. Test again among three or more hosts at once.
+  remedy: >-
+    Either end may be the cause, or what lies between. Test again among three or more hosts at once.
+    If every pair is slow, suspect what all share: the MTU, ACS, the IOMMU and GPUDirect.
   explains: [slow_path]
 slow_path:
   title: A port carries less than it should
@@ -1321,6 +1336,10 @@ unknown_metric:
   title: The evidence holds figures that this version cannot judge
   points_to: record
   remedy: Judge it with the version of gpuaccept that measured it, or a later one.
+path_untested:
+  title: A transfer between hosts gave no figure
+  points_to: record
+  remedy: Mend what stopped it, which may be in the other host, and run the retest.
 not_measured:
   title: A test gave no result that can be trusted
   points_to: software

@@ -185,6 +185,7 @@ figures:
   # Healthy ports carry 92 to 96% of their line from a GPU's memory, and 40% through the host's RAM.
   - metrics: [internode.send, internode.receive]
     cause: slow_path
+    unmeasured: path_untested
     physics: {fail_below: 60%, warn_below: 80%}
     siblings: {warn: 15%, fail: 40%}
     when:
@@ -197,6 +198,7 @@ figures:
 
   - metrics: [internode.allreduce]
     cause: slow_fabric
+    unmeasured: path_untested
     physics: {fail_below: 40%, warn_below: 70%}
     when:
       no_gpudirect: *through_ram
@@ -253,7 +255,8 @@ other_headlines:
   siblings: {warn: 10%, fail: 25%}
 
 # What wrong data is put down to, and the parts that a finished test has. An optional part is
-# excused where the metric beside it was skipped, or is newer than the evidence.
+# excused where the metric beside it was skipped, or is newer than the evidence. `either_end` is the
+# cause where every wrong record has a detail, which says that the other host may have spoilt it.
 data_tests:
   p2p.data:
     cause: p2p_corrupt
@@ -273,7 +276,7 @@ data_tests:
   ram.data: {cause: ram_corrupt}
   disk.data: {cause: disk_corrupt, unmeasured: disk_untested}
   burn.ram: {cause: load_corrupt}
-  internode.data: {cause: path_corrupt}
+  internode.data: {cause: path_corrupt, either_end: pair_corrupt}
   internode.sums: {cause: fabric_corrupt}
   together.host_copies: {cause: host_copy_corrupt}
   together.peer_copies: {cause: ring_corrupt}

@@ -7,6 +7,7 @@ least_others: 2
 # Margins for figures that have no siblings.
 margins:
   allreduce.busbw: {warn: 15%, fail: 35%}
+  internode.allreduce: {warn: 30%}  # between rings, which may cross more switches or fewer
 
 # Chips differ one by one, so chance does not make all of a host's cards slow. Where every one of
 # several is past the warning margin, this is the failing margin.

@@ -1,7 +1,7 @@
 """A run's evidence arranged for judging: by host, then by GPU."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Unpack
@@ -9,16 +9,17 @@ from typing import Unpack
 from gpuaccept.judge.recognition import identify, is_model
 from gpuaccept.judge.rules import rules
 from gpuaccept.model.catalogue import GpuModel
+from gpuaccept.model.equipment import DISK, PORT
 from gpuaccept.model.evidence import Evidence, Measurement
 from gpuaccept.model.health import Health, Sample
 from gpuaccept.model.hostnames import in_host_set
 from gpuaccept.model.inventory import IDENTITY, Card, Device, Host
 from gpuaccept.model.metrics import INVENTORY, METRICS, QUERY, stage_of
-from gpuaccept.model.network import Network
+from gpuaccept.model.network import Network, Port
 from gpuaccept.model.order import OrderLine
 from gpuaccept.model.order_parts import PortLine, ServerTerms
 from gpuaccept.model.run import Run
-from gpuaccept.model.server import Server
+from gpuaccept.model.server import Disk, Server
 from gpuaccept.model.stages import Catalogue, shipped_catalogue
 from gpuaccept.model.verdict import Check, CheckFields, Status
 
@@ -30,6 +31,7 @@ NETWORK_STAGE = next(
     if spec.subject == "port" and not spec.spans_hosts
 )
 """The stage that describes the ports."""
+LISTED_BY = {DISK: SERVER_STAGE, PORT: NETWORK_STAGE}
 
 
 def is_pair(stage: str | None, gpus: Sequence[int]) -> bool:
@@ -128,6 +130,11 @@ class HostCase:
         return next((each.network for each in self.evidence if each.network), None)
 
     @property
+    def fittings(self) -> list[Disk | Port]:
+        disks = self.server.disks if self.server else None
+        return [*(disks or ()), *(self.network.ports if self.network else ())]
+
+    @property
     def all_cards(self) -> list[Card]:
         return self.cards + self.left_out
 
@@ -166,6 +173,7 @@ class Case:
 
     run: Run
     previous: Run | None = None
+    partners: Callable[[], list[str]] | None = None  # of a fleet's host: the others, the best first
 
     @property
     def catalogue(self) -> Catalogue:

@@ -50,6 +50,8 @@ class Figure:
 
     @cached_property
     def indices(self) -> list[int]:
+        if self.host.catalogue.spec(self.evidence.stage).spans_hosts:
+            return []  # it is of the network, whichever GPUs sent the data
         own = self.evidence.gpu
         return self.measurement.gpus or ([] if own is None else [own])
 
@@ -211,7 +213,8 @@ def label_of(metric: Metric, gpus: Sequence[int], subjects: Sequence[Subject]) -
     """The metric's title, with a pair's direction or a part's name."""
     if metric.scope == "pair" and len(gpus) == 2:
         return f"{metric.title} from GPU {gpus[0]} to GPU {gpus[1]}"
-    return " of ".join(filter(None, (metric.title, name_parts(subjects))))
+    word = " through " if metric.ceiling == "line" else " of "
+    return word.join(filter(None, (metric.title, name_parts(subjects))))
 
 
 def _has_less_power(gpu: GpuCase) -> bool:

@@ -105,6 +105,8 @@ def _explains(root: Group, check: Check, checks: list[Check], stages: Catalogue)
         symptom = rules().figure(check.metric or "").cause
     if symptom in causes()[root.cause].explains_in_host:
         return True
+    if symptom == "path_untested" and not root.subjects and _stopped(root, check, checks):
+        return True
     if symptom not in causes()[root.cause].explains:
         return False
     if check.over_nvlink and root.cause in _OF_PCIE and not checks[root.own[0]].over_nvlink:
@@ -124,6 +126,12 @@ def _explains(root: Group, check: Check, checks: list[Check], stages: Catalogue)
         return symptom == "no_evidence" or check.kind != "stage"
     gpus = check.blamed
     return not root.gpus or not gpus or shared or not set(root.gpus).isdisjoint(gpus)
+
+
+def _stopped(root: Group, check: Check, checks: list[Check]) -> bool:
+    """Whether the root is what ended the check's stage."""
+    shown = (checks[position] for position in root.positions)
+    return any((each.kind, each.stage) == ("stage", check.stage) for each in shown)
 
 
 def _came_later(root: Group, check: Check, checks: list[Check], stages: Catalogue) -> bool:

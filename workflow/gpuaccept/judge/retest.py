@@ -3,18 +3,22 @@
 import json
 import shlex
 from collections.abc import Collection, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
-from gpuaccept.judge.case import Case
+from gpuaccept.judge.case import LISTED_BY, NETWORK_STAGE, SERVER_STAGE, Case
 from gpuaccept.judge.rules import rules
+from gpuaccept.model.equipment import FOLDER
+from gpuaccept.model.hostnames import fold_hosts
 from gpuaccept.model.limits import Limit
 from gpuaccept.model.metrics import FULL_LOAD, QUERY, stage_of
 from gpuaccept.model.settings import LAST, LAST_DRIVER, Settings, default_settings
 from gpuaccept.model.stages import StageSpec
-from gpuaccept.model.verdict import Check, Source
+from gpuaccept.model.verdict import UNMEASURED, Check, Source
 
 UPSETS = ("timeout", "stood_still", "crashed", "cuda_error", "died", "gpu_lost", "firmware_fault")
 """The causes after which a card may have come back on a narrower link."""
+_PARTNERS = 2  # so that a third host can show which end of a path is at fault
 
 
 class Debt(NamedTuple):
@@ -38,6 +42,11 @@ def retest_command(
     efforts, link = dict(debt.efforts), stage_of("pcie.width")
     if link in settings.planned_stages and any(check.cause in UPSETS for check in checks):
         efforts.setdefault(link, 0)
+    kinds = {part.kind for check in checks for part in check.subjects}
+    efforts = {LISTED_BY[kind]: 0.0 for kind in kinds & LISTED_BY.keys()} | efforts
+    if _needs_other_hosts(case, checks):
+        return _small_fleet(case, host, checks, efforts, debt)
+    efforts = {name: each for name, each in efforts.items() if not catalogue.spec(name).spans_hosts}
     sources, (first, previous) = {check.source for check in checks}, debt.runs[0]
     order = case.run.criteria.order.order if case.run.criteria.order else None
     has_order = "order" in sources or _leaves_others_out(case, host, [*gpus, *debt.company])
@@ -50,13 +59,17 @@ def retest_command(
     is_by_peers = any(check.cause == "slow_allreduce" for check in checks)
     if is_by_peers or (order and has_order and any(line.peer_access for line in order.gpus)):
         efforts.setdefault(stage_of("p2p.bandwidth"), 0)
+    if order and has_order:  # or the retest would leave those terms without proof
+        terms = {SERVER_STAGE: order.server_for(host), NETWORK_STAGE: order.network_for(host)}
+        efforts = {stage: 0.0 for stage, stated in terms.items() if stated} | efforts
     specs = [spec for spec in catalogue.stages.values() if spec.name in efforts]
     options = {
         "simulate": settings.simulate if case.run.info.origin == "simulated" else None,
         "host": _host(case, host),
         "gpus": ",".join(_subset(case, host, gpus, checks, specs, debt)),
         **_plan(settings, specs, efforts),
-        "timeout": f"{settings.timeout:.10g}s" if settings.timeout else None,
+        "disks": _disks(settings, specs, debt),
+        "timeout": _timeout(settings),
         "sweep": _sweep(first) if stage_of("sweep.time") in efforts else None,
         "site-stages": _site_stages([first, settings], None if has_order else efforts, sources),
         "seed": str(debt.seed or settings.seed or ""),
@@ -67,8 +80,69 @@ def retest_command(
         "regression": _regression(first) if "previous" in sources else None,
         "limits": _limits(limits, specs),
     }
+    return _command(options)
+
+
+def _command(options: dict[str, str | None]) -> str:
     words = [word for key, value in options.items() if value for word in (f"--{key}", value)]
     return shlex.join(["gpuaccept", "run", *words])
+
+
+def _needs_other_hosts(case: Case, checks: list[Check]) -> bool:
+    """What another fault only kept from being measured between hosts gets a retest of its own."""
+    telling = [checks[0], *(check for check in checks if check.status not in UNMEASURED)]
+    return any(case.catalogue.spec(check.stage).spans_hosts for check in telling)
+
+
+def needs_all_hosts(check: Check) -> bool:
+    """Of a stage that spans hosts: whether it is a result of all of them together."""
+    return check.kind in ("figure", "data") and not check.subjects
+
+
+def _small_fleet(
+    case: Case, host: str, checks: list[Check], efforts: dict[str, float], debt: Debt
+) -> str:
+    """It takes no criteria, since it is judged by those of the fleet that it is merged into."""
+    settings, catalogue = case.run.settings, case.catalogue
+    others = case.partners() if case.partners else _hosts_met(case, host)
+    of_all = any(needs_all_hosts(c) for c in checks if catalogue.spec(c.stage).spans_hosts)
+    hosts = fold_hosts([host, *others]) if of_all else ",".join([host, *others[:_PARTNERS]])
+    efforts = {NETWORK_STAGE: 0.0} | efforts
+    specs = [spec for spec in catalogue.stages.values() if spec.name in efforts]
+    runs = [*(each for each, _ in debt.runs), settings]
+    machine = Path(settings.simulate or "") if case.run.info.origin == "simulated" else None
+    options = {
+        "simulate": machine and str(machine.parent if machine.suffix else machine),
+        "hosts": hosts,
+        **_plan(settings, specs, efforts),
+        "interface": next((each.interface for each in runs if each.interface), None),
+        "disks": _disks(settings, specs, debt),
+        "timeout": _timeout(settings),
+        "site-stages": _site_stages(runs, efforts, set()),
+        **{key: getattr(settings, key) for key in ("partition", "account", "reservation")},
+    }
+    return _command(options)
+
+
+def _hosts_met(case: Case, host: str) -> list[str]:
+    """As one host's own run knows them: first those that it was paired with, and that passed."""
+    evidence = [each for each in case.run.evidence if each.attendance and each.host == host]
+    facts = [found.context for each in evidence for found in each.measurements]
+    names = [str(each["partner"]).split()[0] for each in facts if each.get("partner_passed")]
+    for seen in filter(None, (each.attendance for each in evidence)):
+        names += [*(name for name in seen.met if name not in seen.lost), *seen.lost, *seen.absent]
+    return [name for name in dict.fromkeys(names) if name != host]
+
+
+def _disks(settings: Settings, specs: list[StageSpec], debt: Debt) -> str | None:
+    if not any(metric.of == FOLDER for spec in specs for metric in spec.metrics.values()):
+        return None
+    paths = dict.fromkeys(path for each, _ in debt.runs for path in each.disks) or settings.disks
+    return json.dumps(list(paths)) if paths else None
+
+
+def _timeout(settings: Settings) -> str | None:
+    return f"{settings.timeout:.10g}s" if settings.timeout else None
 
 
 def _as_measured(case: Case, checks: list[Check]) -> Debt:

@@ -169,6 +169,7 @@ class SiblingReadings(StrictInput):
 class DataRule(StrictInput):
     cause: str = "wrong_results"
     unmeasured: str = "not_measured"
+    either_end: str | None = None
     parts: list[str] = []
     optional_parts: dict[str, str] = {}
 

@@ -1,12 +1,15 @@
 """What the verdict says of each host and GPU, and of its own scope."""
 
+from collections.abc import Collection
+
 from gpuaccept.judge.case import Case, GpuCase, HostCase, surveyed
 from gpuaccept.judge.checks.completeness import card_name
+from gpuaccept.judge.coverage import coverage_of, untested_parts
 from gpuaccept.judge.findings import Group
 from gpuaccept.judge.imported.checks import gaps_in_logs
 from gpuaccept.judge.recognition import is_module
 from gpuaccept.judge.remedies import SOAKED_S
-from gpuaccept.model.effort import full_load_seconds, planned_seconds, planned_specs
+from gpuaccept.model.effort import full_load_seconds, planned_seconds
 from gpuaccept.model.inventory import Card
 from gpuaccept.model.metrics import DATA_TESTS, stage_of
 from gpuaccept.model.settings import Settings
@@ -15,7 +18,6 @@ from gpuaccept.model.verdict import Check, GpuVerdict, HostVerdict, Outcome, Sco
 from gpuaccept.model.wording import listed
 
 NOT_ASKED_FOR = "Stages not asked for: "
-_BESIDES_GPUS = ("network", "CPUs", "RAM", "disks")  # a stage says which of these it `covers`
 _DESCRIBED = {
     "name",
     "uuid",
@@ -70,12 +72,19 @@ def share_tested(tested: int, seen: int, noun: str) -> str:
     return counted(seen, noun) if tested == seen else f"{tested:,} of {counted(seen, noun)}"
 
 
+def _left_out(settings: Settings) -> list[str]:
+    """A lone host cannot ask for a stage that spans hosts."""
+    planned, specs = settings.planned_stages, settings.catalogue.stages.values()
+    possible = (spec.name for spec in specs if settings.in_fleet or not spec.spans_hosts)
+    return [stage for stage in possible if stage not in planned]
+
+
 def thoroughness(settings: Settings) -> str:
     stages = settings.planned_stages
     how = f"at level {settings.level}"
     if not settings.runs_its_level:
         how = "by every stage"
-        if len(stages) < len(settings.catalogue.stages):
+        if _left_out(settings):
             how = f"by {listed(stages, len(stages))} only"
     burn_s = full_load_seconds(settings)
     return how + (f", with a burn of {show_duration(burn_s)}" if burn_s else "")
@@ -136,9 +145,8 @@ def _later_tests(case: Case) -> list[str]:
     return [f"By the version that measured this: {'; '.join(titles)}"]
 
 
-def not_asked_for(settings: Settings) -> list[str]:
-    planned = settings.planned_stages
-    others = [stage for stage in settings.catalogue.stages if stage not in planned]
+def not_asked_for(settings: Settings, ran: Collection[str] = ()) -> list[str]:
+    others = [stage for stage in _left_out(settings) if stage not in ran]
     return [NOT_ASKED_FOR + listed(others, len(others))] if others else []
 
 
@@ -170,7 +178,6 @@ def _not_tested(case: Case, checks: list[Check], burn_s: float | None) -> list[s
         gaps.append(
             f"The specification of the {listed(names)}: not listed, so judged by physics alone"
         )
-    covered = {each for spec in planned_specs(case.run.settings) for each in spec.covers}
-    if rest := listed(each for each in _BESIDES_GPUS if each not in covered):
-        gaps.append(f"The {rest}")
+    hosts = case.hosts or [HostCase("")]
+    gaps += dict.fromkeys(gap for host in hosts for gap in untested_parts(host, coverage_of(host)))
     return [*gaps_in_logs(case), *gaps]

@@ -255,9 +255,8 @@ def _subjects(
         whole = Subject(kind=SERVER, name=host.name)
         return [_Whom([], [whole])] if _owes_the_hosts(host, evidence, entry.name) else []
     if evidence.gpu is None:
-        return [
-            _Whom(list(host.gpus) if host.catalogue.spec(evidence.stage).least_gpus else [], [])
-        ]
+        spec = host.catalogue.spec(evidence.stage)
+        return [_Whom(list(host.gpus) if spec.least_gpus and not spec.spans_hosts else [], [])]
     if scope == "pair":
         return [_Whom([evidence.gpu, other], []) for other in host.gpus if other != evidence.gpu]
     return [_Whom([evidence.gpu], [])]

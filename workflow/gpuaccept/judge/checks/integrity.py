@@ -48,7 +48,8 @@ def _judged(
     """Other tools plant no errors, so an imported test is taken at its word."""
     name, tests, subjects = parts[0].test, host.catalogue.data_tests, parts[0].subjects
     gpus = parts[0].gpus or ([] if evidence.gpu is None else [evidence.gpu])
-    gpus = [] if name in tests and tests[name].of else gpus  # a GPU's process may run the host's
+    if host.catalogue.spec(evidence.stage).spans_hosts or (name in tests and tests[name].of):
+        gpus = []  # they only ran it
     title = tests[name].title if name in tests else name
     check = partial(
         host.check,
@@ -118,6 +119,8 @@ def _cause(test: str, wrong: list[Integrity]) -> str:
         return "staged_corrupt"
     if any(part.sms for part in wrong):
         return "bad_sm"
+    if (either := rules().data_test(test).either_end) and all(part.detail for part in wrong):
+        return either
     return "aliased_memory" if _is_aliasing(wrong) else rules().data_test(test).cause
 
 

@@ -50,5 +50,9 @@ def _port(host: HostCase, stage: str, found: Measurement) -> Iterator[Check]:
     if stalled := facts.get("stalled_with"):
         message = f"Transfers through {port} did not finish with {stalled}, which passed otherwise"
         yield reach("fail", message=f"{message}: {facts.get('stall')}.", cause="no_path")
+    elif partners := facts.get("bad_only_with"):
+        message = f"Transfers between {port} and {partners} were twice far too slow, or stalled."
+        message += " Each end passed with others."
+        yield reach("warn", message=message, cause="bad_route")
     elif found.value is not None:
         yield reach("pass", message=f"Data passed between {port} and {facts.get('partner')}.")

@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from gpuaccept.judge.case import LISTED_BY
 from gpuaccept.judge.fleet.members import Member
 from gpuaccept.judge.rules import known_cause
 from gpuaccept.model.fleet import Roster
 from gpuaccept.model.hostnames import absent_hosts, expand_hosts
-from gpuaccept.model.parts import identifiers, serial_key
+from gpuaccept.model.parts import Subject, identifiers, label_of, serial_key
 from gpuaccept.model.run import Run
 from gpuaccept.model.verdict import Check, GpuVerdict, Status
 from gpuaccept.model.wording import listed, sentence
@@ -65,6 +66,35 @@ def check_duplicates(members: Sequence[Member]) -> Iterator[Check]:
         message = "No serial number or UUID is in two hosts."
         title = "Duplicate serial numbers"
         yield Check(id="fleet.serials", status="pass", title=title, message=message, source="fleet")
+
+
+def check_shared_parts(members: Sequence[Member]) -> Iterator[Check]:
+    """Guests make serials up, and a drive that is not on the bus may be shared by right."""
+    bearers: dict[tuple[object, ...], dict[str, Subject]] = defaultdict(dict)
+    hosts = {member.name: member.host for member in members if not member.host.is_virtual}
+    for host in hosts.values():
+        for part in host.fittings:
+            subject = part.subject
+            if part.pci_address and any(keys := identifiers(subject)):
+                bearers[subject.kind, subject.model, *keys][host.name] = subject
+    shared: dict[tuple[str, str], dict[Subject, list[str]]] = defaultdict(dict)
+    for same in (same for same in bearers.values() if len(same) > 1):
+        for name, subject in same.items():
+            shared[name, subject.kind][subject] = [other for other in same if other != name]
+    for (name, kind), parts in shared.items():
+        places = (
+            f"{part} ({label_of(part)}) is also in {listed(by)}" for part, by in parts.items()
+        )
+        yield hosts[name].check(
+            "fleet.parts",
+            "error",
+            "Duplicate drives and ports",
+            sentence(listed(places, 3)),
+            subjects=list(parts),
+            stage=LISTED_BY[kind],
+            source="fleet",
+            cause="part_twice",
+        )
 
 
 def _are_distinct(same: list[tuple[Member, GpuVerdict]]) -> bool:

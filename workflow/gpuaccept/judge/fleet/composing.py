@@ -4,19 +4,23 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from gpuaccept.judge.case import NETWORK_STAGE, Case
 from gpuaccept.judge.checks.agreement import Answer
+from gpuaccept.judge.coverage import joined, untested_parts
+from gpuaccept.judge.fleet.builds import product_of
 from gpuaccept.judge.fleet.members import Member
 from gpuaccept.judge.fleet.speeds import Kind, Speeds
 from gpuaccept.judge.ledger.entries import Entry
 from gpuaccept.judge.ledger.requirements import unmet
-from gpuaccept.judge.ledger.sites import Estate, Site
+from gpuaccept.judge.ledger.sites import Estate, Site, best_match
 from gpuaccept.judge.summary import NOT_ASKED_FOR, not_asked_for
 from gpuaccept.model.effort import shortfall, thoroughness_key
 from gpuaccept.model.evidence import Evidence
+from gpuaccept.model.hostnames import in_natural_order
 from gpuaccept.model.metrics import INVENTORY, QUERY
-from gpuaccept.model.parts import Subject, places
+from gpuaccept.model.parts import Subject, parts_among, places
 from gpuaccept.model.run import Run
-from gpuaccept.model.settings import Is, Settings, keys_with
+from gpuaccept.model.settings import Is, keys_with
 from gpuaccept.model.verdict import Check, GpuVerdict, HostVerdict, Scope
 from gpuaccept.model.waivers import Waiver, pinned
 
@@ -42,7 +46,7 @@ def compose(site: Site, members: Mapping[Entry, Member], estate: Estate) -> Memb
     )
     host = HostVerdict(name=site.name, verdict="accept", gpus=list(_cards(site)))
     host.driver_version = members[site.seen].verdict.hosts[0].driver_version
-    scope = _scope(site, fullest.verdict.scope, settings)
+    scope = _scope(site, fullest, outline)
     return replace(
         fullest,
         about=latest.about,
@@ -60,8 +64,25 @@ def for_retests(member: Member, site: Site, fleet: Run) -> Run:
     own = [entry.settings for entry in site.entries[::-1]]
     given = {key: next(filter(None, (getattr(s, key) for s in own)), None) for key in _OF_THE_HOST}
     given["host"] = site.name if any(settings.host for settings in own) else None
+    given["disks"] = next(filter(None, (settings.disks for settings in own)), [])
     given |= {"gpus": member.outline.settings.gpus, "seed": given["seed"] or 0}
     return replace(member.outline, settings=fleet.settings.model_copy(update=given))
+
+
+def partners_of(site: Site, estate: Estate, hosts: Mapping[str, Member]) -> list[str]:
+    """The other hosts, those first that are best to test it with: alike, and proved sound."""
+    product = product_of(hosts[site.name].host)
+
+    def doubts(name: str) -> tuple[bool, bool, bool, int]:
+        member, spec = hosts[name], estate.plan.catalogue.spec
+        proofs = (pair for entry in estate.sites[name].entries for pair in entry.proofs.items())
+        has_met = any(proof.hosts > 1 for _, proof in proofs)
+        of_ports = (
+            c for c in member.missed if c.stage == NETWORK_STAGE or spec(c.stage).spans_hosts
+        )
+        return product_of(member.host) != product, any(of_ports), not has_met, len(member.missed)
+
+    return sorted(in_natural_order(hosts.keys() - {site.name}), key=doubts)
 
 
 def _fullness(site: Site, entry: Entry) -> tuple[object, ...]:
@@ -96,6 +117,10 @@ def _surveys(site: Site) -> Iterator[Evidence]:
         if card.index in site.scope and card.state == "left_out":
             card.state, card.problem = "ready", None
     yield survey
+    fittings = (
+        e for entry in site.entries for e in entry.outline.evidence if e.server or e.network
+    )
+    yield from {each.stage: each for each in fittings}.values()
     for now, (entry, then) in _queries(site).items():
         own = (e for e in entry.outline.evidence if (e.stage, e.gpu) == (QUERY, then))
         yield from (each.model_copy(update={"gpu": now}) for each in own)
@@ -108,15 +133,23 @@ def _cards(site: Site) -> Iterator[GpuVerdict]:
         yield entry.described[then].model_copy(update={"index": index})
 
 
-def _scope(site: Site, fullest: Scope, settings: Settings) -> Scope:
+def _scope(site: Site, member: Member, outline: Run) -> Scope:
+    """The fullest run's, less what the others have tested."""
+    fullest, first = member.verdict.scope, member.entry
     tested = {
         now
         for entry in site.entries
         for now, then in site.held_by(entry).items()
         if then in entry.measured and now in site.scope
     }
-    gaps = [gap for gap in fullest.not_tested if not gap.startswith(NOT_ASKED_FOR)]
-    gaps[:0] = not_asked_for(settings)
+    proofs = ((stage, proof) for e in site.entries for (stage, _), proof in e.proofs.items())
+    ran = {stage for stage, proof in proofs if proof.is_whole and not proof.is_skipped}
+    of_the_host = {stage for stage in ran if not outline.settings.catalogue.spec(stage).is_per_gpu}
+    outdated = NOT_ASKED_FOR, *(f"Stage {stage}: " for stage in of_the_host)
+    of_parts = untested_parts(first.machine, first.coverage)
+    gaps = [g for g in fullest.not_tested if not g.startswith(outdated) and g not in of_parts]
+    gaps[:0] = not_asked_for(outline.settings, of_the_host)
+    gaps += untested_parts(Case(outline).hosts[0], joined(e.coverage for e in site.entries))
     if tested == site.cards.keys():
         gaps = [gap for gap in gaps if not gap.endswith(": left out")]
     counts = {"gpus_tested": len(tested), "gpus_seen": len(site.seen.machine.all_cards)}
@@ -145,7 +178,8 @@ def _speeds(site: Site, members: Mapping[Entry, Member]) -> Speeds:
                 gpus = [each for each in measured if isinstance(each, int)]
                 subjects = [each for each in measured if isinstance(each, Subject)]
                 is_partial = kind.about.scope == "host" and 0 < len(gpus) < len(site.testable)
-                if (now := _now(site, entry, gpus)) is not None and not is_partial:
+                is_there = all(best_match(part, site.parts) for part in parts_among(subjects))
+                if (now := _now(site, entry, gpus)) is not None and is_there and not is_partial:
                     when = _when(kind.about.stage, entry, gpus)
                     found[kind.metric, *now, *places(subjects)].append(
                         (when, kind, (*now, *subjects), value)
@@ -175,6 +209,7 @@ def terms_met(site: Site, standing: list[Check]) -> list[Check]:
         for check in entry.terms
         if (now := _now(site, entry, check.gpus)) is not None
         if check.gpus or check.stage or entry is site.seen
+        if all(best_match(part, site.parts) for part in parts_among(check.subjects))
     ]
     in_order = (check for _, check in sorted(found, key=lambda pair: pair[0]))
     latest = {(check.id, check.title, check.about): check for check in in_order}

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from gpuaccept import __version__
 from gpuaccept.judge.case import Case
@@ -10,8 +11,9 @@ from gpuaccept.judge.checks.agreement import across_hosts, dissent, tallies_of
 from gpuaccept.judge.checks.completeness import check_record
 from gpuaccept.judge.equipment import list_parts
 from gpuaccept.judge.findings import Group, group_by_cause, make_findings
-from gpuaccept.judge.fleet.attendance import check_duplicates, check_presence
-from gpuaccept.judge.fleet.composing import compose, for_retests, terms_met
+from gpuaccept.judge.fleet.attendance import check_duplicates, check_presence, check_shared_parts
+from gpuaccept.judge.fleet.builds import Build, against_build, builds_of, variants_of
+from gpuaccept.judge.fleet.composing import compose, for_retests, partners_of, terms_met
 from gpuaccept.judge.fleet.criteria import as_one_case, check_criteria, is_the_hosts
 from gpuaccept.judge.fleet.delivery import check_delivery
 from gpuaccept.judge.fleet.drift import judge_drift
@@ -51,6 +53,8 @@ def judge_fleet(
     speeds, spreads = judge_speeds({member.name: member.speeds for member in members})
     answers = across_hosts([answer for member in members for answer in member.answers])
     compared = _enter_comparisons(estate, by_entry, named, [*speeds, *answers])
+    builds = builds_of([member.host for member in members])
+    compared += _enter_builds(estate, builds)
     ledger = settle(estate)
     presence = list(check_presence(fleet, roster, members))
     absent = [check.host for check in presence if check.host not in named]
@@ -61,9 +65,12 @@ def judge_fleet(
     owed: dict[str, list[Open]] = defaultdict(list)
     for each in ledger.open:
         owed[each.check.host].append(each)
-    for check in (*presence, *check_duplicates(members), *compared, *drift, *comparison.checks):
+    twice = (*check_duplicates(members), *check_shared_parts(members))
+    for check in (*presence, *twice, *compared, *drift, *comparison.checks):
         if site := estate.sites.get(check.host):
-            owed[check.host].append(Open(check, site.latest, required(site, fleet.settings)))
+            own_stage = {check.stage: 0.0} if check.stage and check.subjects else None
+            efforts = own_stage or required(site, fleet.settings)
+            owed[check.host].append(Open(check, site.latest, efforts))
         else:
             by_host[check.host].append(check)
     for member in members:
@@ -102,7 +109,11 @@ def judge_fleet(
         if own:
             tally.update({status: own.tally[status] for status in UNTROUBLED})
             checks.append(_summary(own))
-        case = Case(for_retests(own, estate.sites[name], fleet) if own else fleet)
+        case = Case(fleet)
+        if own:
+            site = estate.sites[name]
+            partners = partial(partners_of, site, estate, named)
+            case = Case(for_retests(own, site, fleet), partners=partners)
         groups = _add(verdict, case, checks, owed[name])
         if name:
             verdict.hosts.append(host_verdict(name, own, checks, groups, doubts))
@@ -116,7 +127,7 @@ def judge_fleet(
         departed=departures(ledger),
         failures=failures,
         spreads=spreads,
-        variants=variants,
+        variants=[*variants, *variants_of(builds)],
         rails=rail_maps(verdict, seen),
         moves=_moves(members),
     )
@@ -167,6 +178,19 @@ def _enter_comparisons(
         else:
             rest.append(check)
     return rest
+
+
+def _enter_builds(estate: Estate, builds: Mapping[str, Build]) -> list[Check]:
+    """Enter how each run's host was built. Returns a check of each thing in which all agreed."""
+    agreed: dict[str, Check] = {}
+    differing = set()
+    for entry in estate.entries:
+        checks = list(against_build(entry.machine, builds[entry.host]))
+        entry.add_results(checks)
+        agreed |= {check.id: check for check in checks if check.status == "pass"}
+        differing |= {check.id for check in checks if check.status not in UNTROUBLED}
+    whole = {"host": "", "subjects": [], "message": "The hosts of each product agree."}
+    return [check.model_copy(update=whole) for id, check in agreed.items() if id not in differing]
 
 
 def _stand(member: Member, checks: list[Check], spent: Sequence[Spent]) -> None:

@@ -11,15 +11,17 @@ from pydantic import RootModel
 from gpuaccept.judge.ledger.entries import Entry, Moment, Proof, stage_behind
 from gpuaccept.judge.ledger.passing import is_same_test, why_not_better
 from gpuaccept.judge.ledger.sites import Estate, Site, best_match, index_in
-from gpuaccept.judge.retest import needs_others
+from gpuaccept.judge.retest import needs_all_hosts, needs_others
 from gpuaccept.judge.rules import causes, known_cause
 from gpuaccept.model.bundle import CONFIG
 from gpuaccept.model.documents import read_form
 from gpuaccept.model.effort import less_effort
+from gpuaccept.model.equipment import DISK, FOLDER
 from gpuaccept.model.hostnames import in_host_set
 from gpuaccept.model.parts import Subject, goes_by, parts_among, places
 from gpuaccept.model.repairs import Repair
 from gpuaccept.model.stages import StageSpec
+from gpuaccept.model.units import counted
 from gpuaccept.model.verdict import UNMEASURED, Check
 
 Closing = Literal["proof", "pass", "repair", "replacement"]
@@ -59,12 +61,19 @@ class Trouble:
     @cached_property
     def gpus(self) -> list[int]:
         """A check of the host is about every card that the stage used."""
-        used = sorted(self.entry.measured) if self.spec.least_gpus else []
+        uses_them = self.spec.least_gpus and not self._is_of_parts
+        used = sorted(self.entry.measured) if uses_them else []
         return [gpu for gpu in self.check.gpus or used if gpu in self.entry.cards]
+
+    @property
+    def _is_of_parts(self) -> bool:
+        """Then it follows them, whichever cards its stage ran on."""
+        return not self.check.gpus and bool(parts_among(self.check.subjects))
 
     @cached_property
     def proofs(self) -> list[Proof]:
-        return list(filter(None, self.entry.proofs_of(self.spec.name, self.gpus)))
+        gpus = self.entry.measured if self._is_of_parts else self.gpus
+        return list(filter(None, self.entry.proofs_of(self.spec.name, gpus)))
 
     @cached_property
     def when(self) -> Moment:
@@ -150,6 +159,8 @@ class Trouble:
         """Those that were made on its host or its parts since it was measured."""
         yield from (repair for repair, _ in self.replacements)
         came = [part for part in self.now if not any(goes_by(p, _label(part)) for p in self.then)]
+        is_of_folder = any(part.kind == FOLDER for part in self.then)
+        drives = self.entry.fitted.get(DISK, []) if is_of_folder else []
         for repair in (each for each in self.estate.repairs if _follows(each, self.when)):
             is_here = any(in_host_set(site.name, repair.host) for site in (self.origin, self.home))
             if repair.replaced:
@@ -157,6 +168,8 @@ class Trouble:
                 is_ours = is_here and not any(
                     index_in(self.origin.seen, c) is not None for c in known
                 )
+            elif any(goes_by(drive, word) for drive in drives for word in repair.serial):
+                is_ours = True
             elif repair.replaced_by:  # a card that the driver never saw had no serial to go by
                 is_ours = any(goes_by(part, word) for part in came for word in repair.replaced_by)
             elif repair.serial:
@@ -176,16 +189,17 @@ class Trouble:
         return proof is not None and proof.when.is_after(self.when)
 
     def _parts_in(self, entry: Entry) -> tuple[list[int | None], list[Subject | None]]:
-        """A part that has left unreplaced may have passed before it did."""
+        """A part that left unreplaced may have passed before it did. A place is always there."""
         parts, named = self.now or self.then, entry.parts.get(self.spec.name, [])
         gpus = [index_in(entry, part) for part in parts if part.kind == "gpu"]
-        return gpus, [best_match(part, named) for part in parts if part.kind != "gpu"]
+        others = (part for part in parts if part.kind != "gpu")
+        return gpus, [best_match(p, named) or (None if _label(p) else p) for p in others]
 
     def _proofs_in(self, entry: Entry) -> list[Proof | None]:
         if entry is self.entry:
             return []
         gpus = [-1 if gpu is None else gpu for gpu in self._parts_in(entry)[0]]
-        return entry.proofs_of(self.spec.name, gpus)
+        return entry.proofs_of(self.spec.name, entry.measured if self._is_of_parts else gpus)
 
     def why_not_passed(self, entry: Entry) -> str | None:
         """Why a later run is no pass of the same test, in words that follow its name."""
@@ -203,7 +217,7 @@ class Trouble:
         for proof in proofs:
             if not (proof and proof.is_whole):
                 return f"did not finish its {spec.name} stage"
-            if short := less_effort(spec, proof.effort, self.effort):
+            if short := less_effort(spec, proof.effort, self.effort) or self._fewer_hosts(proof):
                 return f"has {short}"
         is_corrected = check.status in UNMEASURED and any(self.repairs())  # as a mistyped command
         if not (is_corrected or is_same_test(spec.name, self.entry, entry)):
@@ -215,6 +229,14 @@ class Trouble:
         fewer = len(gpus) < len(self.gpus) and len(self.home.usable) < spec.least_gpus
         is_elsewhere = bool(self.now) and self.now != self.then
         return None if fewer else why_not_better(check, self.entry, entry, about, is_elsewhere)
+
+    def _fewer_hosts(self, proof: Proof) -> str | None:
+        """A port needs a partner, and what all the hosts showed together needs as many."""
+        if not self.spec.spans_hosts or self.check.status in UNMEASURED:
+            return None
+        wanted = max(p.hosts for p in self.proofs) if needs_all_hosts(self.check) else 2
+        is_enough = proof.hosts >= wanted
+        return None if is_enough else f"{counted(proof.hosts, 'host')} in its test, not {wanted}"
 
     def closure(self) -> tuple[Repair | None, Entry] | None:
         """The repair, where one is needed or was made, and the run whose pass closes it."""

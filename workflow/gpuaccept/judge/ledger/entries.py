@@ -8,11 +8,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 from gpuaccept.judge.case import Case, HostCase
+from gpuaccept.judge.coverage import Coverage, coverage_of
 from gpuaccept.judge.examining import examine
 from gpuaccept.judge.summary import describe
 from gpuaccept.judge.terms import is_term
 from gpuaccept.judge.waivers import unwaived
 from gpuaccept.model.effort import effort_of
+from gpuaccept.model.equipment import DISK, PORT
 from gpuaccept.model.evidence import IN_PROGRESS, Evidence
 from gpuaccept.model.inventory import Card
 from gpuaccept.model.metrics import INVENTORY, QUERY
@@ -48,6 +50,8 @@ class Proof(NamedTuple):
     is_whole: bool  # it measured all that it should, whether or not that passed
     was_cut_off: bool  # nobody saw it end,
     under_load: bool  # while several GPUs, or all, were loaded
+    is_skipped: bool = False
+    hosts: int = 1  # that ran it together
 
 
 @dataclass(eq=False)
@@ -64,6 +68,8 @@ class Entry:
     troubles: list[Check]  # those that neither passed nor were skipped, before any waiver
     terms: list[Check]  # the contract's, which did
     seeds: dict[About, int]  # of the data that went wrong, by the test and its GPUs
+    counted: frozenset[Subject] = frozenset()  # the parts whose error counters were read
+    coverage: Coverage = field(default_factory=Coverage)
     previous: str | None = None  # the run that it was compared with
     insisted: frozenset[int] = frozenset()  # its own cards, whatever another run's order leaves out
     is_resumed: bool = False  # by a run that holds it
@@ -91,9 +97,24 @@ class Entry:
     def measured(self) -> frozenset[int]:
         return frozenset(gpu for _, gpu in self.proofs if gpu is not None)
 
-    @property
+    @cached_property
     def other_parts(self) -> list[Subject]:
-        return [part for parts in self.parts.values() for part in parts]
+        return list(dict.fromkeys(part for parts in self.parts.values() for part in parts))
+
+    @cached_property
+    def fitted(self) -> dict[str, list[Subject]]:
+        """By kind, all the drives and all the ports of the host, where it could list them."""
+        server, network = self.machine.server, self.machine.network
+        is_listed = {
+            DISK: server and server.disks is not None,
+            PORT: network and "ports" not in network.unavailable,
+        }
+        parts = [part.subject.on_host(self.host) for part in self.machine.fittings]
+        return {k: [part for part in parts if part.kind == k] for k in is_listed if is_listed[k]}
+
+    @property
+    def revision(self) -> int:
+        return max(evidence.revision for evidence in self.outline.evidence)
 
     @property
     def age(self) -> tuple[object, ...]:
@@ -111,6 +132,11 @@ class Entry:
 
         told = set(map(key, self.troubles))
         self.troubles += {key(c): c.model_copy() for c in checks if key(c) not in told}.values()
+
+    def add_results(self, checks: Sequence[Check]) -> None:
+        """Those that only a fleet can make. A copy of the entry is left as it was."""
+        self.results = self.results | _results(checks)
+        self.troubles += (check for check in checks if check.status not in UNTROUBLED)
 
     def proofs_of(self, stage: str, gpus: Iterable[int]) -> list[Proof | None]:
         """The host's one, or those of these GPUs."""
@@ -132,17 +158,20 @@ def entry_of(case: Case, host: HostCase, checks: Sequence[Check]) -> Entry:
         wide, more = _widened(case, evidence)
         told = {(check.id, check.about, check.status) for check in checks}
         checks += [c for c in more if (c.id, c.about, c.status) not in told]
-    results: dict[str, dict[About, Result]] = defaultdict(dict)
     parts: dict[str, dict[Subject, None]] = defaultdict(dict)
     for check in checks:
-        about = check.about if check.subjects else tuple(check.gpus)
-        held = results[check.id].get(about)
-        if held is None or held[0] in UNTROUBLED:
-            results[check.id][about] = check.status, check.value, _is_shipped(check), check.ordered
         if check.subjects and check.stage and check.topic != "previous":
             parts[check.stage] |= dict.fromkeys(parts_among(check.subjects))
+    counted: dict[Subject, Subject] = {}  # one copy of each serves every stage
+    for each in evidence:
+        for health in each.part_health:
+            parts[each.stage][counted.setdefault(health.subject, health.subject)] = None
     troubles = [check for check in checks if check.status not in UNTROUBLED]
-    outline = [_outline(each) for each in evidence if each.stage in (INVENTORY, QUERY)]
+    outline = [
+        _outline(each)
+        for each in evidence
+        if each.stage in (INVENTORY, QUERY) or each.server or each.network
+    ]
     survey = host.stage(INVENTORY)
     cards = {card.index or 0: card for card in host.all_cards if _is_seen(card)}
     described = {
@@ -157,7 +186,7 @@ def entry_of(case: Case, host: HostCase, checks: Sequence[Check]) -> Entry:
         scope=frozenset(index for index in scope if index is not None),
         proofs=_proofs(run, evidence, troubles),
         parts={stage: list(named) for stage, named in parts.items()},
-        results=dict(results),
+        results=_results(checks),
         troubles=troubles,
         terms=[check for check in checks if check.status in UNTROUBLED and is_term(check)],
         seeds={
@@ -166,8 +195,20 @@ def entry_of(case: Case, host: HostCase, checks: Sequence[Check]) -> Entry:
             for record in each.integrity[::-1]
             if record.errors and record.seed is not None
         },
+        counted=frozenset(counted),
+        coverage=coverage_of(host),
         previous=case.previous.info.name if case.previous else None,
     )
+
+
+def _results(checks: Iterable[Check]) -> dict[str, dict[About, Result]]:
+    results: dict[str, dict[About, Result]] = defaultdict(dict)
+    for check in checks:
+        about = check.about if check.subjects else tuple(check.gpus)
+        held = results[check.id].get(about)
+        if held is None or held[0] in UNTROUBLED:
+            results[check.id][about] = check.status, check.value, _is_shipped(check), check.ordered
+    return dict(results)
 
 
 def _is_shipped(check: Check) -> bool:
@@ -203,7 +244,13 @@ def _as_subject(host: str, gpu: GpuVerdict) -> Subject:
 def _outline(evidence: Evidence) -> Evidence:
     bulk: dict[str, object] = {"readings": {}, "unavailable": {}, "nvlinks": None}
     device = evidence.device and evidence.device.model_copy(update=bulk)
-    return evidence.model_copy(update={"device": device, "health": {}, "measurements": []})
+    results: dict[str, object] = {
+        "health": {},
+        "part_health": [],
+        "measurements": [],
+        "integrity": [],
+    }
+    return evidence.model_copy(update={"device": device, **results})
 
 
 def _aware(time: datetime) -> datetime:
@@ -233,6 +280,8 @@ def _proofs(
             is_whole=each.outcome != "failed" and job not in lacking,
             was_cut_off=IN_PROGRESS in each.notes,
             under_load=spec.full_load or bool(each.alongside),
+            is_skipped=each.outcome == "skipped",
+            hosts=len(each.attendance.met) if each.attendance else 1,
         )
     return proofs
 

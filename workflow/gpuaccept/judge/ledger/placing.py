@@ -41,7 +41,8 @@ def place(trouble: Trouble) -> Open:
     is_gap = closing_of(check) == "proof"
     effort = wanted.get(stage, trouble.effort if is_gap else 0)
     efforts = {stage: effort if is_gap else max(effort, trouble.effort)}
-    if closing_of(check) == "replacement" or trouble.is_replaced or check.id == "gpu.present":
+    has_new_card = trouble.is_replaced and bool(trouble.gpus)
+    if closing_of(check) == "replacement" or has_new_card or check.id == "gpu.present":
         efforts = wanted | efforts
     if entry is home.latest:
         return Open(check, entry, efforts, [trouble])

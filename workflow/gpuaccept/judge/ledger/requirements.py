@@ -1,14 +1,19 @@
 """What the plan and the order require of each card and host, and which run proves it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from gpuaccept.judge.ledger.entries import Entry
-from gpuaccept.judge.ledger.sites import Site
+from gpuaccept.judge.ledger.sites import Site, best_match
 from gpuaccept.model.effort import less_effort, planned_specs, redefined_stages
+from gpuaccept.model.equipment import DISK, FOLDER, PORT
 from gpuaccept.model.metrics import FULL_LOAD
+from gpuaccept.model.network import carrying_ports
+from gpuaccept.model.parts import Subject
 from gpuaccept.model.settings import Settings
 from gpuaccept.model.stages import StageSpec
+from gpuaccept.model.verdict import UNMEASURED
+from gpuaccept.model.wording import listed
 
 
 class Unmet(NamedTuple):
@@ -24,7 +29,59 @@ def required(site: Site, plan: Settings) -> dict[str, float]:
     order = site.latest.outline.criteria.order
     if order and order.order.burn and site.latest.machine.order_lines:
         efforts[FULL_LOAD] = max(efforts.get(FULL_LOAD, 0), order.order.burn)
-    return efforts
+    return {stage: effort for stage, effort in efforts.items() if _is_due(site, plan, stage)}
+
+
+def _is_due(site: Site, plan: Settings, stage: str) -> bool:
+    """Not if the host was first tested before there was such a stage, or has no port for it."""
+    spec = plan.catalogue.spec(stage)
+    was_asked = any(stage in entry.settings.planned_stages for entry in site.entries)
+    if spec.since > site.entries[0].revision and not was_asked:
+        return False
+    return not spec.spans_hosts or _carrying(site.entries, plan) != []
+
+
+def _carrying(entries: Sequence[Entry], settings: Settings) -> list[Subject] | None:
+    """The ports to test between hosts, after these runs of one host. None if none listed them."""
+    seen = next((entry for entry in entries[::-1] if PORT in entry.fitted), None)
+    if not (seen and seen.machine.network):
+        return None
+    ports = [p.subject for p in carrying_ports(seen.machine.network.ports, settings.interface)]
+    ports += [Subject(kind=PORT, name=settings.interface)] if settings.interface else []
+    return [port.on_host(seen.host) for port in ports]
+
+
+def _owed_parts(site: Site, plan: Settings, spec: StageSpec) -> list[Subject]:
+    """Ports, and the plan's folders that the host was given."""
+    if spec.spans_hosts:
+        return _carrying(site.entries, plan) or []
+    given = {path for entry in site.entries for path in entry.settings.disks}
+    paths = plan.disks if any(metric.of == FOLDER for metric in spec.metrics.values()) else []
+    return [Subject(kind=FOLDER, host=site.name, name=path) for path in paths if path in given]
+
+
+def _has_tested(site: Site, entry: Entry, spec: StageSpec, part: Subject) -> bool:
+    """A folder counts only with the drives of today. A stage that was skipped for want of other
+    hosts counts for the ports that it would have tested."""
+    proof = entry.proofs.get((spec.name, None))
+    if proof and proof.is_skipped:
+        ports = _carrying(site.entries[: site.entries.index(entry) + 1], entry.settings)
+        return ports is None or best_match(part, ports) is not None
+    drives = site.fitted(DISK) if part.kind == FOLDER and DISK in entry.fitted else []
+    if not all(best_match(drive, entry.fitted[DISK]) for drive in drives):
+        return False
+    then = best_match(part, entry.parts.get(spec.name, []))
+    results = (entry.results.get(name, {}).get((then.place,)) for name in spec.metrics if then)
+    return any(result and result[0] not in UNMEASURED for result in results)
+
+
+def _lack_of_parts(site: Site, plan: Settings, spec: StageSpec) -> str | None:
+    untested = [
+        part
+        for part in _owed_parts(site, plan, spec)
+        if not any(_has_tested(site, entry, spec, part) for entry in site.entries)
+    ]
+    return f"no {spec.name} stage for {listed(untested, 8)}" if untested else None
 
 
 def lack(site: Site, entry: Entry, spec: StageSpec, gpus: list[int], effort: float) -> str | None:
@@ -55,7 +112,7 @@ def lack_in_all(
         if stage in redefined_stages(entry.settings, plan):
             reasons.append(f"a {stage} stage with another command")
         elif (why := lack(site, entry, spec, gpus, effort)) is None:
-            return None
+            return _lack_of_parts(site, plan, spec)
         elif why != reasons[0]:
             reasons.append(why)
     return reasons[-1]

@@ -12,6 +12,8 @@ from gpuaccept.model.parts import Subject, goes_by, identifiers, is_same_part
 from gpuaccept.model.repairs import Repair
 from gpuaccept.model.settings import Settings
 
+_LISTED = ""  # in place of a stage, for a part that the kernel lists
+
 
 def best_match(part: Subject, among: Iterable[Subject]) -> Subject | None:
     """The same part. Of several that share a serial, the one with its UUID or in its place."""
@@ -107,14 +109,34 @@ class Site:
 
     @cached_property
     def parts(self) -> list[Subject]:
-        """Its cards, and the other parts that each stage named when it last ran to its end."""
-        named: dict[str, list[Subject]] = {}
+        """Its cards, and the other parts that have not been seen to leave.
+
+        A drive or a port leaves when it is not listed. Any other part does when the stages that
+        named it have run again without it. A place, such as a folder, has no serial and stays.
+        """
+        named: dict[Subject, set[str]] = {}  # by these stages
         for entry in self.entries:
-            for stage in {*entry.parts, *named}:
-                proof, found = entry.proofs.get((stage, None)), entry.parts.get(stage, [])
-                kept = [] if proof and proof.is_whole else named.get(stage, [])
-                named[stage] = found + [part for part in kept if not best_match(part, found)]
-        return [*self.cards.values(), *(part for parts in named.values() for part in parts)]
+            found: dict[Subject, set[str]] = defaultdict(set)
+            fitted = [part for parts in entry.fitted.values() for part in parts]
+            for stage, parts in (*entry.parts.items(), (_LISTED, [*fitted, *entry.counted])):
+                for part in parts:
+                    found[part].add(stage)
+            whole = {
+                stage for (stage, gpu), p in entry.proofs.items() if p.is_whole and gpu is None
+            }
+            kept = {}
+            for part, stages in named.items():
+                is_gone = part.kind in entry.fitted if _LISTED in stages else stages <= whole
+                if same := best_match(part, found):
+                    found[same] |= stages - whole
+                elif not (is_gone and any(identifiers(part))):
+                    kept[part] = stages - whole
+            named = found | kept
+        return [*self.cards.values(), *named]
+
+    def fitted(self, kind: str) -> list[Subject]:
+        """Its drives or its ports, as they were last listed."""
+        return next((e.fitted[kind] for e in self.entries[::-1] if kind in e.fitted), [])
 
     def in_place_of(self, part: Subject) -> Subject | None:
         return next((each for each in self.parts if each.place == part.place), None)
@@ -185,7 +207,8 @@ class Estate:
         return Replacement(first, found if is_new else None) if first else None
 
     def _were_together(self, one: Subject, other: Subject) -> bool:
-        """A card that sat beside another has not come in its place."""
+        """A part that sat beside another has not come in its place."""
         entries = self.sites[one.host].entries if one.host in self.sites else []
-        places = ({index_in(entry, one), index_in(entry, other)} - {None} for entry in entries)
+        seen = ([*entry.cards.values(), *entry.other_parts] for entry in entries)
+        places = ({best_match(one, parts), best_match(other, parts)} - {None} for parts in seen)
         return any(len(found) == 2 for found in places)

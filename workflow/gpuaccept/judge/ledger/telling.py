@@ -112,8 +112,8 @@ def stories(
         for finding in make_findings(entry.case, groups, checks):
             if finding.checks[0] >= len(same):
                 continue
-            first = same[finding.checks[0]]
-            if (key := (entry.host, finding.cause, *finding.gpus, first.when.exact)) not in told:
+            first, about = same[finding.checks[0]], (*finding.gpus, *finding.subjects)
+            if (key := (entry.host, finding.cause, *about, first.when.exact)) not in told:
                 told.add(key)  # a resumed run holds copies of the evidence that it kept
                 yield finding, first
 

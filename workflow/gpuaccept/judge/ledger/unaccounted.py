@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
+from gpuaccept.judge.case import LISTED_BY
 from gpuaccept.judge.ledger.closing import Trouble
 from gpuaccept.judge.ledger.placing import Open
-from gpuaccept.judge.ledger.requirements import required, unmet
+from gpuaccept.judge.ledger.requirements import Unmet, required, unmet
 from gpuaccept.judge.ledger.sites import Estate, Site, index_in
 from gpuaccept.model.hostnames import in_host_set
 from gpuaccept.model.parts import Subject, goes_by, label_of
@@ -26,8 +27,18 @@ def unproved(site: Site, estate: Estate, standing: list[Check]) -> Iterator[Open
         )
 
     lacking = [each for each in unmet(site, estate.plan) if not is_told(each.stage, each.gpus)]
-    if not lacking or not site.latest.machine.is_surveyed:
+    if not site.latest.machine.is_surveyed:
         return
+    for each in (e for e in lacking if estate.plan.catalogue.spec(e.stage).spans_hosts):
+        message = f"It has {each.why}."
+        check = site.seen.machine.check("fleet.between", "missing", "Level", message, kind="fleet")
+        check.stage, check.cause = each.stage, "not_between_hosts"
+        yield Open(check, site.latest, {each.stage: 0})
+    if own := [e for e in lacking if not estate.plan.catalogue.spec(e.stage).spans_hosts]:
+        yield _less_tested(site, estate, own)
+
+
+def _less_tested(site: Site, estate: Estate, lacking: list[Unmet]) -> Open:
     cards: dict[str, list[int]] = {}
     for each in lacking:
         cards.setdefault(each.why, []).extend(each.gpus)
@@ -42,7 +53,7 @@ def unproved(site: Site, estate: Estate, standing: list[Check]) -> Iterator[Open
         id, "missing", "Level", message, gpus=gpus, cause=cause, kind="fleet"
     )
     wanted = required(site, estate.plan)
-    yield Open(check, site.latest, {each.stage: wanted[each.stage] for each in lacking})
+    return Open(check, site.latest, {each.stage: wanted[each.stage] for each in lacking})
 
 
 def unexplained(site: Site, estate: Estate) -> Iterator[Open]:
@@ -68,18 +79,23 @@ def unexplained(site: Site, estate: Estate) -> Iterator[Open]:
                 check = host.check("fleet.retest", "missing", "Retest", message, kind="fleet")
                 yield Open(check.model_copy(update={"cause": "cards_gone"}), site.latest, whole)
                 break
-    known = (card for entry in site.entries for card in entry.cards.values() if estate.repairs)
+    entries = site.entries if estate.repairs else []
+    known = (part for entry in entries for part in (*entry.cards.values(), *entry.other_parts))
     for card in {label_of(card): card for card in known}.values():
+        noun = "card" if card.kind == "gpu" else card.kind
+        efforts = {LISTED_BY[card.kind]: 0.0} if card.kind in LISTED_BY else whole
         record, here = estate.replacement(card), estate.find(card)
         if record and (not record.part or here not in (None, record.part)):  # it may have come back
             state = (
                 "it is still there"
                 if here
-                else "no run has seen a new card with the serial that is given for it"
+                else f"no run has seen a new {noun} with the serial that is given for it"
             )
-            message = f"The card with {label_of(card)} is recorded as replaced, and {state}."
+            message = f"The {noun} with {label_of(card)} is recorded as replaced, and {state}."
             check = host.check("repairs.seen", "missing", "Replacements", message, kind="fleet")
-            yield Open(check.model_copy(update={"cause": "replacement_unseen"}), site.latest, whole)
+            yield Open(
+                check.model_copy(update={"cause": "replacement_unseen"}), site.latest, efforts
+            )
 
 
 def unseen_boards(site: Site, estate: Estate) -> Iterator[Open]:
