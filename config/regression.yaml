@@ -1,4 +1,4 @@
-# How far a headline figure may drop from the previous run's on the same card. To change a figure,
+# How far a headline figure may drop from the previous run's on the same part. To change a figure,
 # give `regression` in a config file, with entries like those under `metrics`.
 
 standard_errors: 4  # a drop within this many is noise, whatever the floor and the limit
@@ -15,17 +15,34 @@ metrics:
   pcie.*: {floor: 10%, limit: 25%}
   p2p.bandwidth: {floor: 5%, limit: 20%}
   allreduce.busbw: {floor: 5%, limit: 20%}
+  ram.rate: {floor: 15%, limit: 35%}  # whatever else runs shares the CPUs and the RAM
+  disk.read: {floor: 25%, limit: 50%}
+  disk.write: {floor: 35%, limit: 65%}  # a drive writes more slowly as it fills
+  internode.*: {floor: 10%, limit: 25%}  # another run has other partners, and other routes
+  internode.allreduce: {floor: 15%, limit: 35%}
 
 # In a virtual machine the path to the host's memory is shared with other guests. Healthy runs on
 # such hosts differed by up to 15%.
 in_virtual_machines:
   pcie.*: {floor: 20%, limit: 35%}
+  ram.rate: {floor: 30%, limit: 55%}
+  disk.*: &shared {floor: 50%, limit: 80%}
 
-# These are skipped, not missing, when their parameters differ: the level sets the burn's length.
-optional: [burn.throughput]
+# For transfers by TCP, and for a folder that is on no drive of the host, such as a file server's.
+on_shared_paths:
+  disk.*: *shared
+  internode.*: {floor: 35%, limit: 65%}
+
+# These are skipped, not missing, when their parameters differ: the level sets the burn's length,
+# free room sets the sizes in RAM and on disk, and the fleet sets the ring.
+optional:
+  [burn.throughput, ram.rate, disk.write, disk.read, internode.send, internode.receive, internode.allreduce]
 
 # Clocks under load wander. A smaller move than this is not listed as a change.
 clock_change: 4%
+
+# Nor is a smaller change in the RAM that the kernel can use. One DIMM of 48 is 2%.
+memory_change: 1.5%
 
 # If one of these differs, the driver is not the only suspect.
 libraries: [cupy, cuda_runtime, nvrtc, cublas, nccl]
@@ -36,7 +53,7 @@ libraries: [cupy, cuda_runtime, nvrtc, cublas, nccl]
 baseline:
   warn_deviations: 4
   fail_deviations: 6
-  widest: 50%  # no bound lies further below the median
+  widest: 50%  # no bound lies further below the median, unless the metric's own limit does
   between_cards:
     "*": 5%
     memory.*: 2%
@@ -46,3 +63,4 @@ baseline:
     pcie.*: 10%
     p2p.bandwidth: 5%
     allreduce.busbw: 5%
+    disk.*: 10%

@@ -102,9 +102,9 @@ def history(
     serial: str | None = None,
     on_skip: Callable[[str], None] | None = None,
 ) -> list[Entry]:
-    """The runs under `results`, oldest first: of some hosts, or of a card by serial or UUID.
+    """The runs under `results`, oldest first: of some hosts, or of a part by serial or UUID.
 
-    `on_skip` is told what could not be looked into, and why.
+    A port's GUID is its UUID. `on_skip` is told what could not be looked into, and why.
     """
     return search(_results(results), host, serial, on_skip)
 

@@ -9,6 +9,7 @@ from gpuaccept.archive import layout
 from gpuaccept.archive.files import read_record
 from gpuaccept.archive.folder import find_run, list_runs, load_info, load_run
 from gpuaccept.archive.seal import is_sealed
+from gpuaccept.model.equipment import parts_in, stages_of_parts
 from gpuaccept.model.errors import UsageError
 from gpuaccept.model.evidence import Evidence, evidence_path
 from gpuaccept.model.hostnames import in_host_set
@@ -18,7 +19,14 @@ from gpuaccept.model.parts import goes_by
 from gpuaccept.model.record import Record
 from gpuaccept.model.run import Origin, Parent
 from gpuaccept.model.settings import LAST, LAST_DRIVER
-from gpuaccept.model.verdict import ACCEPTED, GpuVerdict, HostVerdict, OrderVerdict, Outcome
+from gpuaccept.model.verdict import (
+    ACCEPTED,
+    GpuVerdict,
+    HostVerdict,
+    OrderVerdict,
+    Outcome,
+    PartVerdict,
+)
 
 _EXTRACT = "EXTRACT.txt"
 
@@ -59,6 +67,7 @@ class Entry:
     place: str = ""  # its path below `results`, which may lead into a zip: then `folder` is that
     is_inner: bool = False  # it lies in another run
     card: GpuVerdict | None = None  # in one card's history
+    part: PartVerdict | None = None  # in that of a server, a drive or a port
 
 
 def surveys(folder: Path) -> dict[str, Host | None]:
@@ -71,13 +80,22 @@ def surveys(folder: Path) -> dict[str, Host | None]:
     return found
 
 
+def listed_parts(folder: Path, host: str) -> list[PartVerdict]:
+    """The drives and ports that a run's evidence lists, as far as it can be read."""
+    found = []
+    for stage in stages_of_parts(alone=True):
+        with suppress(UsageError):
+            found += parts_in(read_record(Evidence, folder / evidence_path(host, None, stage)))
+    return [PartVerdict(**dict(part), verdict="incomplete") for part in found]
+
+
 def unjudged(card: Card) -> GpuVerdict:
     known = card.model_dump(include=IDENTITY)
     return GpuVerdict(index=card.index or 0, verdict="incomplete", **known)
 
 
-def _surveyed(name: str, survey: Host | None) -> HostVerdict:
-    host = HostVerdict(name=name, verdict="incomplete")
+def _surveyed(folder: Path, name: str, survey: Host | None) -> HostVerdict:
+    host = HostVerdict(name=name, verdict="incomplete", parts=listed_parts(folder, name))
     if survey:
         host.driver_version = survey.driver_version
         chosen = (card for card in survey.cards if card.state not in ("left_out", "hidden"))
@@ -105,7 +123,7 @@ def _unfinished(folder: Path) -> Entry:
         info.started,
         origin=info.origin,
         parent=info.parent,
-        hosts=[_surveyed(*pair) for pair in surveys(folder).items()],
+        hosts=[_surveyed(folder, *pair) for pair in surveys(folder).items()],
         made=_made(folder, info.origin, info.parent),
         name=info.name,
     )
@@ -147,7 +165,7 @@ def read_history(results: Path) -> list[Entry]:
 
 
 def select(entries: list[Entry], hosts: str | None, serial: str | None) -> list[Entry]:
-    """The runs of some hosts, or of one card by serial or UUID, each cut down to those."""
+    """The runs of some hosts, or of one part by serial, UUID or GUID, each cut down to those."""
     try:
         in_host_set("", hosts)
     except ValueError as error:
@@ -165,17 +183,25 @@ def _of_hosts(entry: Entry, hosts: str) -> list[Entry]:
 
 
 def of_card(entry: Entry, serial: str) -> list[Entry]:
-    """The run as it was for that card: once for each place in which it shows one so named."""
-    return [
-        replace(
-            entry,
-            hosts=[host.model_copy(update={"gpus": [gpu]})],
-            card=gpu,
-            state=gpu.verdict if entry.finished else entry.state,
+    """The run as it was for that card or other part: once for each place in which it shows one."""
+
+    def cut(host: HostVerdict, card: GpuVerdict | None, part: PartVerdict | None) -> Entry:
+        own = {"gpus": [card] if card else [], "parts": [part] if part else []}
+        state = (
+            next(each.verdict for each in (card, part) if each) if entry.finished else entry.state
         )
-        for host in entry.hosts
-        for gpu in host.gpus
-        if goes_by(gpu, serial)
+        return replace(
+            entry, hosts=[host.model_copy(update=own)], card=card, part=part, state=state
+        )
+
+    return [
+        *(
+            cut(host, gpu, None)
+            for host in entry.hosts
+            for gpu in host.gpus
+            if goes_by(gpu, serial)
+        ),
+        *(cut(host, None, p) for host in entry.hosts for p in host.parts if goes_by(p, serial)),
     ]
 
 

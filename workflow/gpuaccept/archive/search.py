@@ -1,4 +1,4 @@
-"""The history of a whole archive, or of one card in it. Copies of one run count once."""
+"""The history of a whole archive, or of one part in it. Copies of one run count once."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpuaccept.archive import layout
-from gpuaccept.archive.history import Entry, age, of_card, select, surveys, unjudged
+from gpuaccept.archive.history import Entry, age, listed_parts, of_card, select, surveys, unjudged
 from gpuaccept.archive.shelves import Shelved, Skip, shelved_runs
 from gpuaccept.model.errors import UsageError
-from gpuaccept.model.parts import goes_by
+from gpuaccept.model.parts import goes_by, serial_key
 from gpuaccept.model.verdict import HostVerdict
 
 
@@ -109,9 +109,16 @@ def _of_card(run: Shelved, serial: str, skip: Skip) -> Iterator[_Found]:
 
 
 def _may_name(run: Shelved, serial: str) -> bool:
-    """By its survey, which is far less to read than its verdict."""
-    found = surveys(run.folder).values()
-    return not found or any(not s or any(goes_by(c, serial) for c in s.cards) for s in found)
+    """By its survey and its lists of parts, which are far less to read than its verdict."""
+    found = surveys(run.folder)
+    for name, survey in found.items():
+        if not survey or (survey.serial and serial_key(survey.serial) == serial_key(serial)):
+            return True
+        if any(goes_by(card, serial) for card in survey.cards):
+            return True
+        if any(goes_by(part, serial) for part in listed_parts(run.folder, name)):
+            return True
+    return not found
 
 
 def _own(run: Shelved, serial: str, held: list[Entry], skip: Skip) -> Iterator[_Found]:
@@ -151,4 +158,8 @@ def _in_fleet(fleet: Entry, own: list[Entry], held: list[Entry]) -> list[Entry]:
         each.place == f"{fleet.place}/{layout.HOSTS}/{each.hosts[0].name}" for each in held
     )
     state, started = ("left out", last.started) if is_there else ("absent", fleet.finished)
-    return [replace(fleet, state=state, started=started, hosts=last.hosts, card=last.card)]
+    return [
+        replace(
+            fleet, state=state, started=started, hosts=last.hosts, card=last.card, part=last.part
+        )
+    ]

@@ -10,6 +10,7 @@ from gpuaccept.archive import layout
 from gpuaccept.archive.hashing import digest_of
 from gpuaccept.archive.history import Entry, read_entry
 from gpuaccept.archive.zips import ZippedRun
+from gpuaccept.model.equipment import stages_of_parts
 from gpuaccept.model.errors import UsageError
 from gpuaccept.model.evidence import evidence_path
 from gpuaccept.model.metrics import INVENTORY
@@ -20,7 +21,10 @@ Skip = Callable[[str], None]
 _INNER = (f"{layout.HOSTS}/*", f"{layout.EARLIER}/*/*")
 _WITHIN = f"(?:{'|'.join(_INNER).replace('*', '[^/]+')})/"
 _SURVEY = evidence_path("*", None, INVENTORY)
-_MARKS = "|".join((layout.INFO, layout.FLEET, _SURVEY.replace("*", "[^/]+")))
+_LISTS = (
+    evidence_path("[^/]+", None, stage) for stage in (INVENTORY, *stages_of_parts(alone=True))
+)
+_MARKS = "|".join((layout.INFO, layout.FLEET, *_LISTS))
 _SURVEYS = re.compile(f"(?:{_WITHIN})*(?:{_MARKS})")
 _HEADING = re.compile(rf"{_MARKS}|{layout.VERDICT}|{layout.SUMS}|EXTRACT\.txt")
 _FOLDER = re.compile(f"(?:{layout.HOSTS}|{layout.LOGS}|{layout.EVIDENCE})/[^/]+/")

@@ -47,7 +47,7 @@ def compare(
     new: Annotated[str, typer.Argument(metavar="NEW", help="The run to judge against it.")],
     given: UserConfig,
 ) -> None:
-    """Judge NEW against OLD, card by card, into a new run."""
+    """Judge NEW against OLD, part by part, into a new run."""
     if not old or not new:
         raise UsageError("compare needs two runs, and one of the names is empty")
     judge_again(given | anchor({"evidence": new, "previous": old}, [Path.cwd()]))
@@ -61,7 +61,7 @@ def baseline(
     ],
     given: UserConfig,
 ) -> None:
-    """Learn limits for each GPU model from accepted runs."""
+    """Learn limits for each model from accepted runs."""
     from gpuaccept.judge.baseline import baseline_text
     from gpuaccept.pipeline.finished.learning import learn_baseline
     from gpuaccept.pipeline.finished.output import output_file
@@ -118,18 +118,24 @@ def export(
         typer.Option(metavar="N", help="One card only: index, HOST:INDEX, serial or UUID."),
     ] = None,
     redact: Annotated[
-        bool, typer.Option("--redact", help="Replace serials, UUIDs, host names and paths.")
+        bool, typer.Option("--redact", help="Replace serials, UUIDs, GUIDs, host names and paths.")
     ] = False,
     paper: Annotated[str, typer.Option(metavar="SIZE", help="For pdf: A4 or Letter.")] = "A4",
+    part: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="One server, drive or port only: HOST, HOST:NAME, serial or GUID."
+        ),
+    ] = None,
 ) -> None:
     """Write a run in another format, outside its sealed folder."""
     from gpuaccept.pipeline.finished.exporting import choose_format, export_run
     from gpuaccept.pipeline.finished.output import STANDARD_OUTPUT
 
-    kind = choose_format(kind, output, gpu)
+    kind = choose_format(kind, output, gpu or part)
     if output and output.is_file() and Path(run).is_file() and output.samefile(run):
         raise UsageError(f"--output {output} would replace the run that is being exported")
-    written = export_run(_find(run, given), kind, output, gpu, redact, paper)
+    written = export_run(_find(run, given), kind, output, gpu, redact, paper, part)
     if written != STANDARD_OUTPUT:
         say(f"Wrote {written}")
 
@@ -142,7 +148,9 @@ def history(
     ] = None,
     serial: Annotated[
         str | None,
-        typer.Option(metavar="TEXT", help="The results of the card with this serial or UUID."),
+        typer.Option(
+            metavar="TEXT", help="The results of the part with this serial, UUID or GUID."
+        ),
     ] = None,
     page: Annotated[
         Path | None,
@@ -157,10 +165,12 @@ def history(
     results = _results(given)
     skipped: list[str] = []
     entries = search(results, host, serial, skipped.append)
-    filters = {"of host": host, "with the card": serial}
+    noun = "part" if any(entry.part for entry in entries) else "card"
+    filters = {"of host": host, f"with the {noun}": serial}
     selection = " ".join(f"{words} {text}" for words, text in filters.items() if text)
     if entries:
         heads = [name.replace("_", " ").upper() for name in Row._fields]
+        heads = ["PART" if (head, noun) == ("GPUS", "part") else head for head in heads]
         _print_table([heads, *map(row, entries)])
     else:
         _print(" ".join(filter(None, ("No runs", selection, f"in {results}"))))

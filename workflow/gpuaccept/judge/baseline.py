@@ -11,7 +11,9 @@ import yaml
 from pydantic import JsonValue
 
 from gpuaccept.judge.case import Case
+from gpuaccept.judge.figures import Figure
 from gpuaccept.judge.observations import is_sound, observations_of
+from gpuaccept.model.equipment import FOLDER, PORT
 from gpuaccept.model.limits import Baseline, Limit
 from gpuaccept.model.metrics import METRICS
 from gpuaccept.model.parts import parts_among
@@ -41,6 +43,20 @@ class Observation:
     declared: Metric | None = None  # where it is not a shipped metric
 
 
+def _is_typical(figure: Figure) -> bool:
+    """A limit with no model would hold every folder or port, and TCP or a cache says little of any."""
+    facts = figure.measurement.context | figure.measurement.parameters
+    is_unknown = any(part.kind in (FOLDER, PORT) and not part.model for part in figure.subjects)
+    return not is_unknown and False not in map(facts.get, ("rdma", "direct", "partner_passed"))
+
+
+def _setting(figure: Figure) -> tuple[object, ...]:
+    """What a part's healthy figure depends on besides its model: its line, or its CPU."""
+    facts, server = figure.measurement.context, figure.evidence.server
+    cpu = server.cpu if server and not figure.model_name else None
+    return facts.get("line_gbps"), facts.get("lines"), facts.get("gpudirect"), cpu
+
+
 def observations(run: Run, verdict: Verdict) -> Iterator[Observation]:
     """The headline speeds of the accepted hosts, but for those that needed a waiver."""
     accepted = {host.name for host in verdict.hosts if host.verdict in ACCEPTED}
@@ -51,7 +67,10 @@ def observations(run: Run, verdict: Verdict) -> Iterator[Observation]:
             excused = (host.name, metric, about) in waived
             if (gpus and not model) or value <= 0 or not is_sound(figure) or excused:
                 continue
+            if not _is_typical(figure):
+                continue
             slot = gpus[0].device.slot_link if figure.metric.ceiling == "pcie" else None
+            parameters = sorted(figure.measurement.parameters.items())
             cards = [gpu.device.uuid or f"{host.name}/{gpu.index}" for gpu in gpus]
             parts = [p.serial or f"{host.name}/{p.name}" for p in parts_among(figure.subjects)]
             yield Observation(
@@ -60,7 +79,7 @@ def observations(run: Run, verdict: Verdict) -> Iterator[Observation]:
                 value,
                 cards=tuple(parts or cards or [host.name]),
                 measured=run.info.started.isoformat(),
-                situation=str((sorted(figure.measurement.parameters.items()), figure.path, slot)),
+                situation=str((parameters, figure.path, slot, *_setting(figure))),
                 declared=None if metric in METRICS else figure.metric,
             )
 
@@ -86,7 +105,8 @@ def _limit(model: str, metric: str, seen: Sequence[Observation]) -> Limit | None
     if min(medians) < max(medians) * (1 - floor - between):
         return None
     warning = min(max(floor + between, rules.warn_deviations * spread), rules.widest)
-    failing = min(max(limit + between, rules.fail_deviations * spread), rules.widest)
+    widest = max(rules.widest, min(limit + between, 0.95))
+    failing = min(max(limit + between, rules.fail_deviations * spread), widest)
     cards = {card for each in seen for card in each.cards}
     noun = "part" if declared.scope == "part" else "card"
     note = f"median of {counted(len(values), 'figure')} from {counted(len(cards), noun)}"

@@ -76,7 +76,7 @@ def equipment_of(host: HostCase) -> Equipment:
     for figure in (each for each in figures_of(host) if len(each.subjects) == 1):
         [part], facts = figure.subjects, figure.measurement.context
         if part.kind == FOLDER:
-            found.folders[part] = str(facts.get("drives") or "").replace(",", " ").split()
+            found.folders[part] = str(facts.get("drives") or "").split()
         elif part.kind == PORT and figure.metric.ceiling == "line":
             line = facts.get("line_gbps")
             if not figure.measurement.skipped:
@@ -152,8 +152,11 @@ def _borne_on(
     if first.kind == "record":
         return parts
     if first.stage in own.port_stages or any(each.kind in OF_THE_NETWORK for each in subjects):
-        return [part for part in parts if is_gap and part.kind == PORT and not part.unused]
-    is_servers = first.stage in own.server_stages or (finding.subjects and not finding.gpus)
+        if is_gap:
+            return [part for part in parts if part.kind == PORT and not part.unused]
+        is_servers = subjects or first.ordered  # it lacks a port
+    else:
+        is_servers = first.stage in own.server_stages or (finding.subjects and not finding.gpus)
     return [part for part in parts if is_servers and part.kind == SERVER]
 
 

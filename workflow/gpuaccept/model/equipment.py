@@ -2,12 +2,31 @@
 
 from collections.abc import Iterable
 
+from gpuaccept.model.evidence import Evidence
 from gpuaccept.model.network import Port
 from gpuaccept.model.parts import Subject, is_same_part
+from gpuaccept.model.stages import shipped_catalogue
 from gpuaccept.model.verdict import PartVerdict
 
 SERVER, DISK, FOLDER, PORT, NETWORK_CARD = "host", "disk", "folder", "port", "network_card"
 OF_THE_NETWORK = (PORT, NETWORK_CARD)
+OF_CARDS = ("gpu", "host")  # the subjects of the stages that test GPUs
+
+
+def stages_of_parts(alone: bool = False) -> list[str]:
+    """The shipped stages whose evidence lists other parts or, unless `alone`, other hosts."""
+    return [
+        name
+        for name, spec in shipped_catalogue().stages.items()
+        if spec.subject not in OF_CARDS and not (alone and spec.spans_hosts)
+    ]
+
+
+def parts_in(evidence: Evidence) -> list[Subject]:
+    """The drives and ports that it lists."""
+    disks = evidence.server.disks if evidence.server else None
+    ports = evidence.network.ports if evidence.network else []
+    return [*(disk.subject for disk in disks or ()), *(port.subject for port in ports)]
 
 
 def is_part(part: PartVerdict, subject: Subject) -> bool:
@@ -25,7 +44,7 @@ def drive_size(size: int | None) -> str | None:
     """In decimal units, as drives are sold."""
     if not size:
         return None
-    return f"{size / 1e12:.4g} TB" if size >= 1e12 else f"{size / 1e9:.0f} GB"
+    return f"{round(size / 1e12, 2):g} TB" if size >= 1e12 else f"{size / 1e9:.0f} GB"
 
 
 def line_rate(port: Port) -> str | None:

@@ -55,8 +55,10 @@ class Regression(StrictInput):
     standard_errors: float
     metrics: Drops
     in_virtual_machines: Drops
+    on_shared_paths: Drops
     optional: list[str]
     clock_change: Share
+    memory_change: Share
     libraries: list[str]
     baseline: Learning
 

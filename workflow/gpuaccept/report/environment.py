@@ -11,7 +11,7 @@ from markupsafe import Markup, escape
 from gpuaccept.model.bundle import TEMPLATES
 from gpuaccept.model.units import counted, show_bytes, show_duration
 from gpuaccept.model.wording import listed, name_gpus, ranges, sentence
-from gpuaccept.report import links, signing, words
+from gpuaccept.report import equipment, links, signing, words
 
 
 def render(template: str, **context: Any) -> str:
@@ -30,7 +30,7 @@ def environment() -> Environment:
         keep_trailing_newline=True,
         auto_reload=False,
     )
-    pages.globals |= {"signing": signing, "words": words}
+    pages.globals |= {"equipment": equipment, "signing": signing, "words": words}
     pages.filters |= {
         "bytes": show_bytes,
         "counted": counted,

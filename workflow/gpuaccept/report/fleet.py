@@ -16,11 +16,13 @@ from gpuaccept.model.verdict import (
     UNMEASURED,
     Finding,
     GpuVerdict,
+    PartVerdict,
     Status,
     Verdict,
     worst,
 )
-from gpuaccept.report import words
+from gpuaccept.model.wording import name_gpus
+from gpuaccept.report import equipment, rails, words
 from gpuaccept.report.charts import Tick, round_ticks
 from gpuaccept.report.environment import render
 from gpuaccept.report.links import Links
@@ -36,11 +38,12 @@ _CLAIMS = ("yes", "if_it_persists", "no")
 
 
 class Return(NamedTuple):
-    """A line of the return list: a failure, and the cards that it is put down to."""
+    """A line of the return list: a failure, and the cards or parts that it is put down to."""
 
     finding: Finding
     cards: list[GpuVerdict]
     by_fate: Mapping[Fate, list[int]] = {}
+    others: Sequence[PartVerdict] = ()
 
 
 class Bar(NamedTuple):
@@ -95,6 +98,7 @@ def render_fleet(
         gaps=_by_cause(f for f in others if f.status in UNMEASURED),
         warnings=_by_cause(f for f in others if f.status in ("warn", "waived")),
         blame={card: "; ".join(titles) for card, titles in blame.items()},
+        rails=list(map(rails.drawn, overview.rails)),
         histograms=[_histogram(spread) for spread in overview.spreads],
         box=(_LEFT, _RIGHT, _TOP, _BASE, round((_RIGHT - _LEFT) / _BINS - 0.8, 1)),
         changes=alike_changes(verdict.changes),
@@ -112,13 +116,14 @@ def _returns(
     for finding in sorted(failures, key=lambda each: _CLAIMS.index(each.supports_return)):
         blamed = [gpu for gpu in cards.get(finding.host, []) if gpu.index in finding.gpus]
         by_fate = grouped((fate[finding.host, gpu.index], gpu.index) for gpu in blamed)
-        lines.append(Return(finding, blamed, by_fate))
+        lines.append(Return(finding, blamed, by_fate, equipment.blamed(verdict, finding)))
     return lines
 
 
 def _untested(verdict: Verdict, fate: Mapping[tuple[str, int], Fate]) -> list[str]:
     """The hosts that lack proof, even where they are rejected for something else."""
     lacking = {host for (host, _), each in fate.items() if each == "untested"}
+    lacking |= {h.name for h in verdict.hosts if any(p.verdict == "incomplete" for p in h.parts)}
     return [h.name for h in verdict.hosts if h.verdict == "incomplete" or h.name in lacking]
 
 
@@ -185,9 +190,8 @@ def _histogram(spread: Spread) -> Histogram:
     named = []
     for host, found in list(hosts.items())[:_MOST_NAMED]:
         span = " to ".join(dict.fromkeys(words.figure(found[end].value) for end in (0, -1)))
-        gpus = words.whom(
-            (g for each in found for g in each.gpus), (s for each in found for s in each.subjects)
-        )
+        gpus = name_gpus(gpu for each in found for gpu in each.gpus)
+        gpus = gpus or words.some_parts(part for each in found for part in each.subjects)
         named.append(
             (host, worst(each.status for each in found), f"{gpus}: {span}" if gpus else span)
         )

@@ -1,6 +1,7 @@
 """One host's share of a run, indexed for the sections that draw it."""
 
 from gpuaccept.model.evidence import Evidence, Integrity, Measurement
+from gpuaccept.model.parts import Subject, places
 from gpuaccept.model.run import Run
 from gpuaccept.model.verdict import Check, HostVerdict, Verdict
 from gpuaccept.report.picking import grouped
@@ -12,6 +13,7 @@ class HostView:
         self.catalogue = run.settings.catalogue
         self.name = host.name
         self.gpus = host.gpus
+        self.parts = host.parts
         self.evidence: list[Evidence] = sorted(
             (each for each in run.evidence if each.host == host.name),
             key=lambda each: (-1 if each.gpu is None else each.gpu, each.stage),
@@ -35,6 +37,9 @@ class HostView:
     def checks_about(self, metric: str) -> list[Check]:
         """A figure's own checks, and those that hold it against siblings or an earlier run."""
         return [each for each in self.checks if each.metric == metric]
+
+    def checks_on(self, part: Subject) -> list[Check]:
+        return [each for each in self.checks if part.place in places(each.subjects)]
 
     def troubled(self, stage: str, gpu: int) -> bool:
         statuses = {

@@ -9,7 +9,7 @@ from urllib.parse import quote
 from gpuaccept.archive.history import Entry
 from gpuaccept.archive.layout import REPORT
 from gpuaccept.model.units import counted
-from gpuaccept.report import words
+from gpuaccept.report import equipment, words
 from gpuaccept.report.environment import render
 
 _MOST_NAMES = 3
@@ -37,6 +37,8 @@ def _run(entry: Entry) -> str:
 
 
 def _gpus(entry: Entry) -> str:
+    if part := entry.part:
+        return ", ".join(filter(None, (equipment.name(part), part.model)))
     if card := entry.card:
         return f"GPU {card.index}, {card.model or card.name or 'unknown'}"
     cards = [gpu.model or gpu.name for host in entry.hosts for gpu in host.gpus]

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from gpuaccept.model.equipment import OF_CARDS
 from gpuaccept.model.hostnames import fold_hosts
 from gpuaccept.model.parts import parts_among
+from gpuaccept.model.stages import shipped_catalogue
 from gpuaccept.model.verdict import UNMEASURED, Check, Finding, GpuVerdict, Verdict
 from gpuaccept.model.waivers import Waiver
 from gpuaccept.report import words
@@ -33,12 +35,25 @@ class Excused(NamedTuple):
 
 def fates(verdict: Verdict) -> dict[tuple[str, int], Fate]:
     """Each card's, by host and index."""
-    findings = grouped((finding.host, finding) for finding in verdict.findings)
+    findings = grouped((f.host, f) for f in verdict.findings if may_be_of_cards(verdict, f))
     return {
         (host.name, gpu.index): _fate(gpu, findings.get(host.name, []))
         for host in verdict.hosts
         for gpu in host.gpus
     }
+
+
+def is_of_other_parts(check: Check) -> bool:
+    """Whether it is of a drive, a port or the like, or of a stage that tests those."""
+    spec = shipped_catalogue().spec(check.stage)
+    return bool(parts_among(check.subjects)) or (
+        len(check.gpus) != 1 and spec.subject not in OF_CARDS
+    )
+
+
+def may_be_of_cards(verdict: Verdict, finding: Finding) -> bool:
+    checks = [verdict.checks[position] for position in finding.checks]
+    return bool(finding.gpus) or not checks or not all(map(is_of_other_parts, checks))
 
 
 def _fate(gpu: GpuVerdict, findings: list[Finding]) -> Fate:
@@ -87,7 +102,8 @@ def _parts(verdict: Verdict, checks: list[Check]) -> Iterator[str]:
         own = by_host[hosts[0]] if len(hosts) == 1 else []
         cards = words.cards_of(verdict, hosts[0], [gpu for check in own for gpu in check.gpus])
         others = parts_among(part for check in own for part in check.subjects)
-        serials = [card.serial or card.uuid for card in cards] + [part.serial for part in others]
+        serials = [card.serial or card.uuid for card in cards]
+        serials += [part.serial or part.uuid for part in others]
         named = ", ".join(dict.fromkeys(filter(None, serials)))
         yield f"{text} ({named})" if named else text
 

@@ -11,11 +11,14 @@ from rich.console import Console
 from rich.text import Text
 
 from gpuaccept.model.bundle import PACKAGE, ROOT
+from gpuaccept.model.equipment import SERVER
 from gpuaccept.model.hostnames import fold_hosts
+from gpuaccept.model.metrics import METRICS
 from gpuaccept.model.units import counted
-from gpuaccept.model.verdict import Finding, HostVerdict, Verdict
+from gpuaccept.model.verdict import Change, Finding, HostVerdict, Outcome, Verdict
 from gpuaccept.model.wording import name_gpus, sentence
-from gpuaccept.report import words
+from gpuaccept.report import equipment, words
+from gpuaccept.report.picking import grouped
 from gpuaccept.report.sections import comparison
 
 _STYLES = {
@@ -25,6 +28,7 @@ _STYLES = {
     **dict.fromkeys(("incomplete", "error", "missing"), "magenta"),
 }
 _COLUMNS = ("pcie.h2d", "memory.read", "gemm.bf16", "burn.power")
+_PART_FIGURES = {name for name, metric in METRICS.items() if metric.scope == "part"}
 _MOST_FINDINGS = 10
 _MOST_CLOSED = 5
 _MOST_CARDS = 4
@@ -47,8 +51,9 @@ def print_summary(verdict: Verdict, report: Path) -> None:
 
 def _summary(verdict: Verdict, report: Path, width: int | None) -> Iterator[Text]:
     yield Text()
-    if len(verdict.hosts) == 1 and verdict.hosts[0].gpus:
+    if len(verdict.hosts) == 1 and (verdict.hosts[0].gpus or verdict.hosts[0].parts):
         yield from _figures(verdict, verdict.hosts[0])
+        yield from _equipment(verdict, verdict.hosts[0], width)
         yield Text()
     elif len(verdict.hosts) > 1:
         yield from _hosts(verdict)
@@ -91,6 +96,8 @@ def _commands_without_gpu() -> list[str]:
 
 def _figures(verdict: Verdict, host: HostVerdict) -> Iterator[Text]:
     """A line for each GPU, with a few headline figures."""
+    if not host.gpus:
+        return
     checks = {
         (check.id, *check.gpus): check
         for check in verdict.checks
@@ -104,8 +111,7 @@ def _figures(verdict: Verdict, host: HostVerdict) -> Iterator[Text]:
         found = (checks.get((name, gpu.index)) for name in names)
         figures = (words.figure(check.value) if check else "-" for check in found)
         model = _line(gpu.model or gpu.name or "unknown")
-        result = "warnings" if gpu.verdict == "accept_with_warnings" else gpu.verdict
-        rows.append([str(gpu.index), model, *figures, result])
+        rows.append([str(gpu.index), model, *figures, _result(gpu.verdict)])
         styles.append("" if gpu.verdict == "accept" else _STYLES[gpu.verdict])
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     for row, style in zip(rows, styles, strict=True):
@@ -114,6 +120,37 @@ def _figures(verdict: Verdict, host: HostVerdict) -> Iterator[Text]:
             cell.align("left" if column in (1, len(row) - 1) else "right", size)
         if line := "  ".join(cell.plain for cell in cells).rstrip():
             yield Text(line, style)
+
+
+def _equipment(verdict: Verdict, host: HostVerdict, width: int | None) -> Iterator[Text]:
+    """A line for each kind of other part, then the range of each of their headline figures."""
+    lines = []
+    for parts, _, _ in equipment.alike(verdict, [host]):
+        first = parts[0]
+        is_counted = len(parts) > 1 and first.verdict == "accept"
+        which = f"{len(parts)} x " if is_counted else "".join(f"{part.name}, " for part in parts)
+        result = "unused" if first.unused else _result(first.verdict)
+        text = f"{'' if first.kind == SERVER else which}{equipment.what(first)}".rstrip(", ")
+        lines.append(
+            (equipment.noun(first).split()[-1].capitalize(), f"{text}: {result}", first.verdict)
+        )
+    figures = grouped(
+        ((check.id, check.unit), check.value)
+        for check in verdict.checks
+        if check.id in _PART_FIGURES and check.value is not None
+    )
+    spans = (f"{name} {words.span(found, unit)}" for (name, unit), found in figures.items())
+    lines += [("Rates", ", ".join(spans), "accept")] if lines and figures else []
+    if lines and host.gpus:
+        yield Text()
+    for label, text, outcome in lines:
+        for line in _wrapped(label, text, width):
+            line.stylize("" if outcome == "accept" else _STYLES[outcome])
+            yield line
+
+
+def _result(outcome: Outcome) -> str:
+    return "warnings" if outcome == "accept_with_warnings" else outcome
 
 
 def _hosts(verdict: Verdict) -> Iterator[Text]:
@@ -128,10 +165,7 @@ def _comparison(verdict: Verdict, width: int | None) -> Iterator[Text]:
         return
     about = f"{previous.origin}, {words.utc(previous.started)}"
     yield Text(f"Compared with {_line(previous.run)} ({about})", "bold")
-    changes = [
-        f"{name_gpus(change.gpus)} {change.item}: {change.before} -> {change.after}".strip()
-        for change in verdict.changes
-    ]
+    changes = list(map(_change, verdict.changes))
     if several := len(verdict.hosts) > 1:
         changes = [
             f"{fold_hosts(hosts)} {change.item}: {change.before} -> {change.after}".strip()
@@ -146,6 +180,12 @@ def _comparison(verdict: Verdict, width: int | None) -> Iterator[Text]:
         for number, line in enumerate(lines):
             yield from _wrapped(" " if number else label, line, width)
     yield Text()
+
+
+def _change(change: Change) -> str:
+    parts = "" if change.gpus else words.changed(change)
+    what = f"{name_gpus(change.gpus)} {change.item}{f' ({parts})' if parts else ''}"
+    return f"{what}: {change.before} -> {change.after}".strip()
 
 
 def _move(move: comparison.Move) -> str:
@@ -166,7 +206,7 @@ def _finding(verdict: Verdict, finding: Finding, width: int | None) -> Iterator[
     cards = words.cards_of(verdict, finding.host, finding.gpus)
     for card in cards if len(cards) <= _MOST_CARDS else ():
         yield from _wrapped(f"  GPU {card.index}", words.identity(card), width)
-    for name, identity in words.parts(finding).items():
+    for name, identity in equipment.identities(verdict, finding).items():
         yield from _wrapped("  Part", f"{name}: {identity}", width)
     checks = [verdict.checks[position] for position in finding.checks]
     if check := next((each for each in checks if each.value is not None), None):

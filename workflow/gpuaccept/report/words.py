@@ -2,13 +2,16 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
 
+from gpuaccept.model.hostnames import fold_hosts
 from gpuaccept.model.parts import Subject, name_parts, parts_among
 from gpuaccept.model.units import counted, show
 from gpuaccept.model.verdict import (
     AppliedLimit,
+    Change,
     Check,
     Closed,
     Finding,
@@ -19,7 +22,8 @@ from gpuaccept.model.verdict import (
     Verdict,
 )
 from gpuaccept.model.waivers import Waiver
-from gpuaccept.model.wording import name_gpus
+from gpuaccept.model.wording import listed, name_gpus
+from gpuaccept.report.picking import grouped
 
 OUTCOMES = {
     "accept": "Accept",
@@ -48,8 +52,8 @@ SOURCES = {
     "baseline": "The site's baseline file",
     "model": "The catalogue's figures for this model",
     "physics": "The shipped rules for any card: a share of its own ceiling, or no wrong data",
-    "siblings": "The other cards of the same model in this host",
-    "fleet": "The cards of the same model in the other hosts",
+    "siblings": "The other cards or parts of the same model in this host",
+    "fleet": "The cards or parts of the same model in the other hosts",
     "previous": "The earlier run that this one is compared with",
 }
 POINTS_TO = {
@@ -90,6 +94,11 @@ def figure(value: float | None, unit: str | None = "") -> str:
     return show(exact, unit_name(unit))
 
 
+def span(values: Collection[float], unit: str | None = "") -> str:
+    lowest, highest = figure(min(values)), figure(max(values))
+    return ("" if lowest == highest else f"{lowest} to ") + figure(max(values), unit)
+
+
 def unit_name(unit: str | None) -> str:
     return {"us": "\N{MICRO SIGN}s", "C": "°C"}.get(unit or "", unit or "")
 
@@ -120,13 +129,30 @@ def whom(gpus: Iterable[int], subjects: Iterable[Subject]) -> str:
     return ", ".join(filter(None, (name_gpus(gpus), name_parts(subjects))))
 
 
-def parts(finding: Finding) -> dict[str, str]:
-    """What a technician needs to find each part that is not a GPU, by its name."""
-    return {
-        str(part): ", ".join(filter(None, (part.model, part.serial and f"serial {part.serial}")))
-        or "not identified"
-        for part in parts_among(finding.subjects)
-    }
+def some_parts(subjects: Iterable[Subject]) -> str:
+    """'ports mlx5_0, mlx5_1', for a list that may be long."""
+    kinds = grouped((part.kind, part) for part in dict.fromkeys(parts_among(subjects))).values()
+    return "; ".join(
+        f"{_kind(same[0])}{'s' * (len(same) > 1)} {', '.join(part.name for part in same)}"
+        for same in kinds
+    )
+
+
+def counted_parts(subjects: Iterable[Subject]) -> str:
+    return listed(counted(count, kind) for kind, count in Counter(map(_kind, subjects)).items())
+
+
+def _kind(part: Subject) -> str:
+    return str(part).removesuffix(part.name).strip()
+
+
+def changed(change: Change) -> str:
+    """The GPUs or parts that a change was made to."""
+    return name_gpus(change.gpus) or ("" if change.kind == "card" else some_parts(change.subjects))
+
+
+def host_set(names: list[str]) -> str | None:
+    return fold_hosts(names).replace(",", ", ") or None
 
 
 def identity(gpu: GpuVerdict) -> str:
@@ -160,7 +186,11 @@ def work_done(repair: Repaired) -> str:
 def place_then(closed: Closed) -> str:
     """What a closed finding was about, with the serials, since the cards may have left."""
     cards = (f"GPU {card.index} ({label(card)})" for card in closed.cards)
-    return ", ".join(filter(None, (closed.host, *cards, name_parts(closed.subjects))))
+    parts = (
+        f"{part} ({number})" if (number := part.serial or part.uuid) else str(part)
+        for part in parts_among(closed.subjects)
+    )
+    return ", ".join(filter(None, (closed.host, *cards, *parts)))
 
 
 def place(finding: Finding) -> str:

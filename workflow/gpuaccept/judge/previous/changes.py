@@ -1,7 +1,7 @@
 """What differs between two runs besides their figures: the suspects, when one has dropped."""
 
 import statistics
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from gpuaccept.judge.case import GpuCase, HostCase
 from gpuaccept.judge.links import loaded_link
@@ -43,7 +43,7 @@ _LOADED_CLOCKS = {
 }
 
 
-def _differences(before: Facts, after: Facts, host: str, gpus: list[int]) -> Iterator[Change]:
+def differences(before: Facts, after: Facts, host: str, gpus: list[int]) -> Iterator[Change]:
     for (kind, item), now in after.items():
         then = before.get((kind, item))
         if now is not None and then is not None and now != then:
@@ -81,7 +81,7 @@ def _with_unit(value: float | None, unit: str) -> str | None:
     return None if value is None else f"{value:.0f} {unit}"
 
 
-def _link(link: Link) -> str | None:
+def known_link(link: Link) -> str | None:
     return str(link) if link.generation and link.width else None
 
 
@@ -109,8 +109,8 @@ def _gpu_facts(gpu: GpuCase) -> Facts:
         ("setting", "Display"): device.display_active,
         ("setting", "Usable memory"): _with_unit(memory, "MiB"),
         ("setting", "BAR1"): _with_unit(bar1, "MiB"),
-        ("link", "PCIe link that card and slot allow"): _link(device.slot_link),
-        ("link", "PCIe link under load"): _link(loaded_link(gpu)),
+        ("link", "PCIe link that card and slot allow"): known_link(device.slot_link),
+        ("link", "PCIe link under load"): known_link(loaded_link(gpu)),
         ("link", "NVLinks up"): None if links is None else sum(link.active for link in links),
     }
     totals = [health.after for _, health in gpu.watched if health.after]
@@ -140,21 +140,26 @@ def _clock_changes(before: GpuCase, after: GpuCase) -> Iterator[Change]:
 
 
 def find_changes(matches: Matches, with_environment: bool) -> list[Change]:
-    """One entry for all the GPUs of a host that changed in the same way."""
     found: list[Change] = []
     for host, earlier in matches.hosts.items():
         surveys = [each.inventory for each in (earlier, host) if each.inventory]
         names = sorted({name for each in surveys for name in each.environment})
         variables = names if with_environment and len(surveys) == 2 else []
         old, new = _host_facts(earlier, variables), _host_facts(host, variables)
-        found += _differences(old, new, host.name, [])
+        found += differences(old, new, host.name, [])
     for placed, before in matches.cards.items():
         if placed.gpu and before.gpu:
             old, new = _gpu_facts(before.gpu), _gpu_facts(placed.gpu)
-            found += _differences(old, new, placed.host.name, [placed.gpu.index])
+            found += differences(old, new, placed.host.name, [placed.gpu.index])
             found += _clock_changes(before.gpu, placed.gpu)
-    joined: dict[tuple[str, ...], Change] = {}
-    for change in found:
-        first = joined.setdefault((change.host, change.item, change.before, change.after), change)
+    return joined(found)
+
+
+def joined(changes: Iterable[Change]) -> list[Change]:
+    """One entry for all the GPUs, or other parts, of a host that changed in the same way."""
+    found: dict[tuple[str, ...], Change] = {}
+    for change in changes:
+        first = found.setdefault((change.host, change.item, change.before, change.after), change)
         first.gpus = sorted({*first.gpus, *change.gpus})
-    return list(joined.values())
+        first.subjects = list(dict.fromkeys([*first.subjects, *change.subjects]))
+    return list(found.values())

@@ -40,7 +40,7 @@ def _write(source: Extract, kind: str, paper: str, file: BinaryIO) -> None:
 
 
 def choose_format(kind: str | None, output: Path | None, gpu: str | None) -> str:
-    """As given, else by the output's suffix. One card's pack is a zip by default."""
+    """As given, else by the output's suffix. One part's pack is a zip by default."""
     by_suffix = {suffix: name for name, suffix in SUFFIXES.items()}
     kind = kind or by_suffix.get(output.suffix.lower() if output else ".zip" if gpu else "")
     if kind is None:
@@ -58,11 +58,14 @@ def export_run(
     gpu: str | None = None,
     redact: bool = False,
     paper: str = "a4",
+    part: str | None = None,
 ) -> Path:
     """Write the export, and return its path. In a folder, it is named after the run."""
     if (paper := paper.lower()) not in ("a4", "letter"):
         raise UsageError(f"--paper: '{paper}' is neither A4 nor Letter")
-    source = take_extract(folder, gpu, redact, with_figures=kind in _TEXTS)
+    if gpu is not None and part is not None:
+        raise UsageError("give --gpu or --part, not both: a pack is of one part")
+    source = take_extract(folder, gpu, redact, with_figures=kind in _TEXTS, part=part)
     if output is None or output.is_dir():
         output = (output or Path()) / (source.name + SUFFIXES[kind])
         if output.exists():

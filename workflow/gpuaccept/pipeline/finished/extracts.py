@@ -1,4 +1,4 @@
-"""What an export is made from: a sealed run, whole or cut down to one card, redacted or not."""
+"""What an export is made from: a sealed run, whole or cut down to one part, redacted or not."""
 
 import shutil
 from dataclasses import dataclass, field, replace
@@ -17,21 +17,24 @@ from gpuaccept.archive.folder import (
 from gpuaccept.archive.seal import is_sealed, seal, seal_digest, seal_problems
 from gpuaccept.judge import judge
 from gpuaccept.model.documents import decode
+from gpuaccept.model.equipment import SERVER, stages_of_parts
 from gpuaccept.model.evidence import Evidence
 from gpuaccept.model.fleet import Overview
 from gpuaccept.model.hostnames import as_folder_name
 from gpuaccept.model.inventory import Problem
 from gpuaccept.model.metrics import INVENTORY, QUERY
 from gpuaccept.model.run import Run
-from gpuaccept.model.verdict import ACCEPTED, Check, Verdict
+from gpuaccept.model.verdict import ACCEPTED, Check, PartVerdict, Verdict
 from gpuaccept.model.wording import listed
 from gpuaccept.pipeline.finished.packs import find_card
+from gpuaccept.pipeline.finished.part_packs import find_other_part
 from gpuaccept.pipeline.fleet.applied import add_once, add_passes, as_applied
 from gpuaccept.pipeline.fleet.folder import load_roster, write_roster
 from gpuaccept.pipeline.fleet.judging import open_held
 from gpuaccept.report.environment import render
 from gpuaccept.report.exports.handing_on import stamped
 from gpuaccept.report.exports.one_gpu import narrow
+from gpuaccept.report.exports.one_part import narrow_to_part
 from gpuaccept.report.exports.redaction import Redactor
 from gpuaccept.report.exports.withholding import Withholder
 from gpuaccept.report.fleet import render_fleet
@@ -53,17 +56,24 @@ class Extract:
     overview: Overview | None = None  # a fleet's, whose hosts stay on disk until they are needed
     logs: dict[str, Path] = field(default_factory=dict)  # by their names in the extract
     gpu: int | None = None
+    part: PartVerdict | None = None
     redactor: Redactor | None = None
     withholder: Withholder | None = None  # of a pack's logs
     seal: str = ""  # the digest of the run that was exported
 
     @property
     def is_whole(self) -> bool:
-        return self.gpu is None and self.redactor is None
+        return not self.is_pack and self.redactor is None
+
+    @property
+    def is_pack(self) -> bool:
+        return self.gpu is not None or self.part is not None
 
     @property
     def name(self) -> str:
         card = "" if self.gpu is None else f"-gpu{self.gpu}"
+        if self.part:
+            card = "-server" if self.part.kind == SERVER else f"-{as_folder_name(self.part.name)}"
         return as_folder_name(self.run.info.name) + card + ("-redacted" if self.redactor else "")
 
     def page(self) -> str:
@@ -74,13 +84,18 @@ class Extract:
         return render_report(self.run, self.verdict)
 
 
-def take_extract(folder: Path, gpu: str | None, redact: bool, with_figures: bool) -> Extract:
+def take_extract(
+    folder: Path, gpu: str | None, redact: bool, with_figures: bool, part: str | None = None
+) -> Extract:
     """`with_figures` adds to a fleet's verdict its hosts' passing speeds, which it leaves out."""
     verdict = load_intact(folder)
     redactor = Redactor(verdict, _outlines(folder)) if redact else None
-    extract = (
-        _all(folder, verdict, with_figures) if gpu is None else _one_card(folder, verdict, gpu)
-    )
+    if part is not None:
+        extract = _one_part(folder, verdict, part)
+    elif gpu is not None:
+        extract = _one_card(folder, verdict, gpu)
+    else:
+        extract = _all(folder, verdict, with_figures)
     extract.seal = seal_digest(folder)
     return _handed_on(extract, redactor)
 
@@ -100,26 +115,38 @@ def _is_headline(check: Check, run: Run) -> bool:
 
 
 def _outlines(folder: Path) -> list[Run]:
-    """Every run within `folder`, with just the evidence that names hosts and cards."""
+    """Every run within `folder`, with just the evidence that names hosts and their parts."""
     found = sorted(folder.rglob(layout.INFO), key=lambda path: len(path.parts))
     runs = [path.parent for path in found if not _is_attached(path)]
-    return [
-        load_run(run, with_evidence=not layout.host_runs(run), stages=(INVENTORY, QUERY))
-        for run in runs
-    ]
+    stages = (INVENTORY, QUERY, *stages_of_parts())
+    return [load_run(run, with_evidence=not layout.host_runs(run), stages=stages) for run in runs]
 
 
 def _is_attached(path: Path) -> bool:
     return path.parent.name == layout.ATTACHMENTS and layout.is_run(path.parent.parent)
 
 
-def _one_card(folder: Path, verdict: Verdict, word: str) -> Extract:
-    seen, verdict = find_card(folder, verdict, word)
+def _with_evidence(folder: Path, verdict: Verdict, host: str, source: Path) -> Run:
+    """With the evidence of one run within it, whose passes are added to a fleet's verdict."""
     if layout.is_fleet(folder):
-        add_once(verdict, as_applied(open_held(folder), seen.host.name, seen.folder).checks)
-    own = load_run(seen.folder)
+        add_once(verdict, as_applied(open_held(folder), host, source).checks)
+    own = load_run(source)
     whole = replace(load_run(folder, with_evidence=False), evidence=own.evidence)
     whole.settings.simulate = own.settings.simulate  # a fleet's names all its hosts
+    return whole
+
+
+def _one_part(folder: Path, verdict: Verdict, word: str) -> Extract:
+    source, verdict, host, part = find_other_part(folder, verdict, word)
+    whole = _with_evidence(folder, verdict, host.name, source)
+    run, verdict = narrow_to_part(whole, verdict, host, part)
+    _note_unproven(run, verdict)
+    return Extract(source, run, verdict, part=part)
+
+
+def _one_card(folder: Path, verdict: Verdict, word: str) -> Extract:
+    seen, verdict = find_card(folder, verdict, word)
+    whole = _with_evidence(folder, verdict, seen.host.name, seen.folder)
     withholder = Withholder(whole, verdict, seen.host.name, seen.gpu)
     run, verdict = narrow(whole, verdict, seen.host, seen.gpu, seen.verdict)
     _note_unproven(run, verdict)
@@ -127,11 +154,12 @@ def _one_card(folder: Path, verdict: Verdict, word: str) -> Extract:
 
 
 def _note_unproven(run: Run, verdict: Verdict) -> None:
-    """A card that failed beside its peers, siblings or past must not pass when judged alone."""
+    """A part that failed beside its peers, siblings or past must not pass when judged alone."""
     if verdict.verdict not in ACCEPTED and judge(run).verdict in ACCEPTED:
         ids = (check.id for check in verdict.checks if check.status in ("fail", "error", "missing"))
+        noun = "card" if verdict.hosts[0].gpus else "part"
         message = (
-            f"run {verdict.run} did not accept this card, for {listed(dict.fromkeys(ids))}, "
+            f"run {verdict.run} did not accept this {noun}, for {listed(dict.fromkeys(ids))}, "
             "on evidence that this extract does not hold"
         )
         run.info.problems.append(Problem(code="extract", message=message))
@@ -165,7 +193,7 @@ def write_extract(extract: Extract, scratch: Path) -> Path:
         write_previous(folder, extract.previous)
     for name, path in extract.logs.items():
         write_atomic(folder / name, _log_text(extract, path))
-    if redactor and extract.gpu is None:
+    if redactor and not extract.is_pack:
         _write_inner_runs(extract.folder, redactor, folder)
     if extract.overview and redactor:
         _write_fleet(extract.folder, extract.overview, redactor, folder)
@@ -225,7 +253,7 @@ def _keep_original(extract: Extract, folder: Path) -> list[str]:
     if not is_sealed(extract.folder):
         return []
     sealed = {each.path: each for each in load_run(extract.folder).evidence}
-    own = (each for each in extract.run.evidence if each.gpu == extract.gpu)
+    own = (each for each in extract.run.evidence if each.gpu == extract.gpu and not each.inventory)
     untouched = [each.path for each in own if each == sealed.get(each.path)]
     for name in untouched:
         shutil.copyfile(extract.folder / name, folder / name)

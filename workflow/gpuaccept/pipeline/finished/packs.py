@@ -11,7 +11,7 @@ from gpuaccept.archive.seal import is_sealed
 from gpuaccept.judge import judge
 from gpuaccept.judge.rules import causes, known_cause
 from gpuaccept.model.errors import UsageError
-from gpuaccept.model.fleet import Overview
+from gpuaccept.model.fleet import Departed, Overview
 from gpuaccept.model.parts import goes_by, is_same_part
 from gpuaccept.model.verdict import (
     SEVERITY,
@@ -74,22 +74,25 @@ def _sighting(run: Path, gpu: GpuVerdict, host: str) -> Sighting | None:
     return min(found, key=lambda each: each.gpu.uuid != gpu.uuid, default=None)  # cloned serials
 
 
-def _run_at(folder: Path, relative: str | None) -> Path | None:
+def run_at(folder: Path, relative: str | None) -> Path | None:
     """A stored path leads nowhere but to one of the runs within."""
     return next((run for run in runs_within(folder) if run == folder / (relative or "")), None)
+
+
+def gravity(finding: Finding) -> tuple[int, int]:
+    """The gravest sorts first."""
+    return SEVERITY.index(finding.status), _CLAIMS.index(finding.supports_return)
 
 
 def _shows_failure(
     folder: Path, verdict: Verdict, host: HostVerdict, gpu: GpuVerdict
 ) -> Sighting | None:
     findings = [f for f in verdict.findings if f.host == host.name and gpu.index in f.gpus]
-    findings.sort(
-        key=lambda each: (SEVERITY.index(each.status), _CLAIMS.index(each.supports_return))
-    )
+    findings.sort(key=gravity)
     if not findings:
         return None
     latest = f"{layout.HOSTS}/{host.name}" if layout.is_fleet(folder) else None
-    run = _run_at(folder, findings[0].folder or latest)
+    run = run_at(folder, findings[0].folder or latest)
     return _sighting(run, gpu, host.name) if run else None
 
 
@@ -115,21 +118,22 @@ def _moved(verdict: Verdict, host: str, index: int, seen: Sighting) -> Verdict:
     return moved
 
 
+def as_closed(gone: Departed) -> Closed:
+    named = {cause.title: name for name, cause in causes().items()}
+    return Closed(
+        **gone.model_dump(include={"host", "run", "title", "message", "folder", "subjects"}),
+        cause=named.get(gone.title, ""),
+        status="fail",
+        cards=[gone.card] if gone.card else [],
+        how="",
+    )
+
+
 def _failures_of_the_gone(folder: Path, verdict: Verdict, word: str) -> list[Closed]:
     """What is on record against a card that has left, the gravest first."""
     path = folder / layout.OVERVIEW
-    named = {cause.title: name for name, cause in causes().items()}
-    departed = [
-        Closed(
-            **each.model_dump(include={"host", "run", "title", "message", "folder"}),
-            cause=named.get(each.title, ""),
-            status="fail",
-            cards=[each.card],
-            how="",
-        )
-        for each in (read_record(Overview, path).departed if layout.is_fleet(folder) else ())
-        if each.card
-    ]
+    gone = read_record(Overview, path).departed if layout.is_fleet(folder) else []
+    departed = list(map(as_closed, gone))
     records = [r for r in departed + verdict.closed if any(goes_by(c, word) for c in r.cards)]
     return sorted(
         records,
@@ -146,12 +150,14 @@ def _gone(
     """Its checks are those of the run that found it out, which `verdict` no longer lists."""
     first = records[0]
     card = next(card for card in first.cards if goes_by(card, word))
-    run = _run_at(folder, first.folder) if first.folder else _run_named(folder, first)
+    run = run_at(folder, first.folder) if first.folder else _run_named(folder, first)
     if not run or not (seen := _sighting(run, card, first.host)):
         raise UsageError(f"--gpu {word}: run {verdict.run} does not hold run {first.run} of it")
     own = seen.verdict.model_copy(deep=True)
     for record in (each for each in records if each.run == first.run):
-        _add_unshown(own, record, seen)
+        told = known_cause(record.cause), record.status
+        if not any((f.cause, f.status) == told and seen.gpu.index in f.gpus for f in own.findings):
+            own.findings.insert(0, add_unshown(own, record, seen.host.name, [seen.gpu.index]))
     kept = {"checks": own.checks, "findings": own.findings, "changes": own.changes}
     return seen, verdict.model_copy(update=kept | {"scope": own.scope})
 
@@ -161,14 +167,12 @@ def _run_named(folder: Path, record: Closed) -> Path | None:
     return next((run for run in own if load_info(run).name == record.run), None)
 
 
-def _add_unshown(own: Verdict, record: Closed, seen: Sighting) -> None:
-    """A failure that only the fleet, or later criteria, found in that run."""
-    index, name = seen.gpu.index, known_cause(record.cause)
-    if any((f.cause, f.status) == (name, record.status) and index in f.gpus for f in own.findings):
-        return
+def add_unshown(own: Verdict, record: Closed, host: str, gpus: list[int]) -> Finding:
+    """Add the check of a failure that only the fleet, or later criteria, found in that run."""
+    name = known_cause(record.cause)
     cause = causes()[name]
-    told = record.model_dump(include={"status", "title", "message"})
-    told |= {"host": seen.host.name, "gpus": [index], "cause": name, "remedy": cause.remedy}
+    told = record.model_dump(include={"status", "title", "message", "subjects"})
+    told |= {"host": host, "gpus": gpus, "cause": name, "remedy": cause.remedy}
     claim = {"points_to": cause.points_to, "supports_return": cause.returns}
-    own.findings.insert(0, Finding.model_validate(told | claim | {"checks": [len(own.checks)]}))
     own.checks.append(Check.model_validate(told | {"id": "fleet.finding", "kind": "fleet"}))
+    return Finding.model_validate(told | claim | {"checks": [len(own.checks) - 1]})

@@ -1,4 +1,4 @@
-"""What the ledger holds against one card, over every run of it in an archive."""
+"""What the ledger holds against one card or other part, over every run of it in an archive."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,7 +15,7 @@ from gpuaccept.judge.ledger.sites import Estate
 from gpuaccept.judge.ledger.telling import stories
 from gpuaccept.model.errors import UsageError
 from gpuaccept.model.hostnames import in_host_set
-from gpuaccept.model.parts import goes_by, serial_key
+from gpuaccept.model.parts import goes_by, places, serial_key
 from gpuaccept.model.repairs import joined_repairs
 from gpuaccept.pipeline.held_runs import load_as
 
@@ -44,6 +44,7 @@ def standing_of(results: Path, serial: str) -> Iterator[str]:
         "Open": [trouble for each in ledger.open for trouble in each.troubles],
         "Closed": [each.trouble for each in ledger.closed],
     }
+    borne = {key for run in found.runs for key in _borne(run, serial)}
     lines = [
         f"{state}: {finding.title} (run {first.entry.name})"
         for state, troubles in kinds.items()
@@ -51,6 +52,8 @@ def standing_of(results: Path, serial: str) -> Iterator[str]:
             (t for t in troubles if t.check.status != "missing"), with_symptoms=state == "Open"
         )
         if any(goes_by(first.entry.cards[gpu], serial) for gpu in finding.gpus or first.gpus)
+        or any(goes_by(part, serial) for part in finding.subjects)
+        or (first.entry.name, finding.cause, places(finding.subjects)) in borne
     ]
     if not any(line.startswith("Open") for line in lines):
         yield "No failure in its own runs is open."
@@ -59,6 +62,15 @@ def standing_of(results: Path, serial: str) -> Iterator[str]:
     for old, new in replaced.items():
         if new and serial_key(old or "") == serial_key(serial):
             yield f"Replaced by {new}"
+
+
+def _borne(folder: Path, serial: str) -> Iterator[tuple[object, ...]]:
+    """The findings that bear on a part without naming it: a folder's on its drive, or the RAM's."""
+    with suppress(UsageError):
+        verdict = load_verdict(folder)
+        for part in (p for host in verdict.hosts for p in host.parts if goes_by(p, serial)):
+            for finding in (verdict.findings[position] for position in part.findings):
+                yield verdict.run, finding.cause, places(finding.subjects)
 
 
 def _entries(folder: Path, host: str) -> list[Entry]:

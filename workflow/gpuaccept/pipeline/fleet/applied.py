@@ -6,7 +6,8 @@ from pathlib import Path
 from gpuaccept.archive import layout
 from gpuaccept.archive.files import read_record
 from gpuaccept.archive.folder import load_verdict
-from gpuaccept.model.parts import is_same_part
+from gpuaccept.model.equipment import find_part
+from gpuaccept.model.parts import Subject, is_same_part
 from gpuaccept.model.verdict import UNTROUBLED, Check, HostVerdict, Verdict
 from gpuaccept.pipeline.fleet.folder import runs_in
 from gpuaccept.pipeline.fleet.judging import open_held
@@ -40,7 +41,7 @@ def as_applied(held: FleetFolder, host: str, run: Path) -> Verdict:
 
 
 def _placed(own: Verdict, host: HostVerdict, wanted: Callable[[Check], bool]) -> Iterator[Check]:
-    """Those of the cards that the host still has, under their indices now."""
+    """Those of the cards and parts that the host still has, under their indices and names now."""
     now = {
         then.index: gpu.index
         for machine in own.hosts
@@ -50,4 +51,14 @@ def _placed(own: Verdict, host: HostVerdict, wanted: Callable[[Check], bool]) ->
     }
     for check in own.checks:
         if wanted(check) and now.keys() >= set(check.gpus):
-            yield check.model_copy(update={"gpus": [now[gpu] for gpu in check.gpus]})
+            parts = [part for each in check.subjects if (part := _now(each, host))]
+            if len(parts) == len(check.subjects):
+                gpus = [now[gpu] for gpu in check.gpus]
+                yield check.model_copy(update={"gpus": gpus, "subjects": parts})
+
+
+def _now(subject: Subject, host: HostVerdict) -> Subject | None:
+    """A verdict lists no part of a kind that only a site's figures name."""
+    if part := find_part(host.parts, subject):
+        return subject.model_copy(update={"name": part.name})
+    return None if any(each.kind == subject.kind for each in host.parts) else subject

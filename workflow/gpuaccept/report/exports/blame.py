@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from gpuaccept.model.verdict import UNTROUBLED, Check, Finding, Verdict
 from gpuaccept.report.picking import grouped
+from gpuaccept.report.signing import is_of_other_parts
 
 Topic = tuple[str | None, frozenset[int]]
 """A stage, and the pair that it measured: no GPU where it measured them all together."""
@@ -37,7 +38,7 @@ class Blame:
         check, holders = self.checks[position], self._holders.get(position, [])
         if check.kind == "record" or check.gpus == [self.index]:
             return True
-        if check.gpus and self.index not in check.gpus:
+        if is_of_other_parts(check) or (check.gpus and self.index not in check.gpus):
             return False
         if not check.host:
             return self._is_whole_run and check.id not in ("waiver.unused", "waiver.expired")
@@ -69,4 +70,5 @@ class Blame:
         return {(check.stage, check.gpus[0]) for check in single if check.gpus != [self.index]}
 
     def _troubled(self) -> Iterator[tuple[int, Check]]:
-        return ((at, check) for at, check in self.checks.items() if check.status not in UNTROUBLED)
+        missed = ((at, c) for at, c in self.checks.items() if c.status not in UNTROUBLED)
+        return ((at, check) for at, check in missed if not is_of_other_parts(check))

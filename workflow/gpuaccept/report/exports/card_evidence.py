@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from gpuaccept.model.evidence import REVISION_NOTE, Evidence
+from gpuaccept.model.evidence import REVISION_NOTE, Evidence, Integrity, Measurement
 from gpuaccept.model.inventory import Host, Problem
+from gpuaccept.model.parts import parts_among
 from gpuaccept.report.exports.blame import Blame, topic_of
 from gpuaccept.report.exports.card_verdict import KNOCK_ON
 
@@ -21,6 +22,9 @@ class _Cutter:
 
     def cut(self, whole: Evidence) -> Evidence | None:
         """A log is kept only where the record beside it hides no other card's trouble."""
+        if whole.server or whole.network or whole.attendance:
+            return None
+        whole = whole.model_copy(update={"part_health": []})
         part = self._without_others(whole)
         if whole.gpu is None:
             return self._of_the_host(part)
@@ -35,21 +39,21 @@ class _Cutter:
     def _without_others(self, whole: Evidence) -> Evidence:
         """The card's own record keeps what it saw of sound cards, so as to stay as sealed."""
 
-        def is_kept(gpus: list[int]) -> bool:
-            if not gpus:
-                return whole.gpu in (None, self.index)
+        def is_kept(record: Measurement | Integrity) -> bool:
+            if not (gpus := record.gpus):
+                return whole.gpu in (None, self.index) and not parts_among(record.subjects)
             return self.index in gpus and topic_of(whole.stage, gpus) not in self.theirs
 
         part = whole.model_copy(deep=True)
         seen = part.health.keys() - self.suspects if whole.gpu == self.index else {self.index}
         part.health = {gpu: health for gpu, health in part.health.items() if gpu in seen}
-        part.measurements = [each for each in part.measurements if is_kept(each.gpus)]
-        part.integrity = [each for each in part.integrity if is_kept(each.gpus)]
+        part.measurements = list(filter(is_kept, part.measurements))
+        part.integrity = list(filter(is_kept, part.integrity))
         return part
 
     def _of_the_host(self, part: Evidence) -> Evidence | None:
         if part.inventory:
-            _leave_out_others(part.inventory, self.index)
+            leave_out_others(part.inventory, self.index)
             part.log = None if self.suspects else part.log
             return part
         doubtful = topic_of(part.stage, []) in self.theirs or part.stage in self.shared_trouble
@@ -61,8 +65,8 @@ def card_evidence(evidence: Sequence[Evidence], blames: Sequence[Blame]) -> list
     return [part for part in map(_Cutter(blames).cut, evidence) if part]
 
 
-def _leave_out_others(host: Host, index: int) -> None:
-    for card in (card for card in host.cards if card.index != index):
+def leave_out_others(host: Host, index: int | None) -> None:
+    for card in (card for card in host.cards if index is None or card.index != index):
         card.state, card.serial, card.uuid = "left_out", None, None
         card.problem = Problem(code="left_out", message="not part of this extract")
 

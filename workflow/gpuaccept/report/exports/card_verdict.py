@@ -39,15 +39,15 @@ def card_verdict(verdict: Verdict, host: HostVerdict, gpu: GpuVerdict) -> Verdic
         each
         for each in verdict.changes
         if each.host == host.name
-        and (each.gpus == [gpu.index] or not (each.gpus or each.kind == "card"))
+        and (each.gpus == [gpu.index] or not (each.gpus or each.subjects or each.kind == "card"))
     ]
-    rows = _order_rows(list(kept.values()))
+    rows = order_rows(list(kept.values()))
     return verdict.model_copy(
         update={
             "verdict": outcome,
             "scope": _scope(verdict.scope, host.name, gpu.index),
             "order": verdict.order and verdict.order.model_copy(update={"rows": rows}),
-            "hosts": [host.model_copy(update={"verdict": outcome, "gpus": [gpu]})],
+            "hosts": [host.model_copy(update={"verdict": outcome, "gpus": [gpu], "parts": []})],
             "checks": list(kept.values()),
             "findings": findings,
             "changes": changes,
@@ -63,18 +63,18 @@ def _check(blame: Blame, position: int, host: str) -> Check:
     if blame.is_knock_on(position) and check.kind != "record":
         check.remedy = None
         check.message = check.message if check.value is not None else KNOCK_ON
-    if check.waiver:
-        check.waiver = _waiver(check.waiver, check, host, blame.index)
+    check.waiver = own_waiver(check, host, blame.index)
     return check
 
 
-def _waiver(waiver: Waiver, check: Check, host: str, index: int) -> Waiver:
+def own_waiver(check: Check, host: str, index: int | None) -> Waiver | None:
     """With a scope that names nothing but what it excused here."""
+    if (waiver := check.waiver) is None:
+        return None
     old = waiver.scope
     subjects = [each for each in old.subjects or () if any(map(each.covers, check.subjects))]
-    scope = WaiverScope(
-        hosts=old.hosts and host, gpus=old.gpus and [str(index)], subjects=subjects or None
-    )
+    gpus = None if index is None else old.gpus and [str(index)]
+    scope = WaiverScope(hosts=old.hosts and host, gpus=gpus, subjects=subjects or None)
     return waiver.model_copy(update={"scope": scope})
 
 
@@ -95,7 +95,7 @@ def _finding(
     return finding.model_copy(update=update)
 
 
-def _order_rows(checks: list[Check]) -> list[OrderRow]:
+def order_rows(checks: list[Check]) -> list[OrderRow]:
     return [
         OrderRow(
             host=each.host,

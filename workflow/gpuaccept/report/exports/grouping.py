@@ -1,33 +1,44 @@
-"""The checks of a verdict, sorted by the card that they are filed under."""
+"""The checks of a verdict, sorted by the card or other part that they are filed under."""
 
 from dataclasses import dataclass, field
 
+from gpuaccept.model.equipment import SERVER, find_part
 from gpuaccept.model.parts import parts_among
-from gpuaccept.model.verdict import Check, GpuVerdict, Verdict
+from gpuaccept.model.verdict import Check, GpuVerdict, PartVerdict, Verdict
 from gpuaccept.report import words
 
 
 @dataclass
 class Group:
-    """One card's checks; without a `card`, a host's own; without a `host`, the run's."""
+    """One card's or part's checks; else a host's own, whose `part` is its server; or the run's."""
 
     host: str
     card: GpuVerdict | None = None
     checks: list[Check] = field(default_factory=list)
+    part: PartVerdict | None = None
 
     @property
     def name(self) -> str:
+        if self.part and self.part.kind != SERVER:
+            return f"{self.host}/{self.part.name.lstrip('/')}"
         return f"{self.host}/gpu{self.card.index}" if self.card else self.host or "run"
 
 
 def by_card(verdict: Verdict) -> list[Group]:
     """A pair's check goes under its source, and one on more GPUs under the host."""
-    groups: dict[tuple[str, int | None], Group] = {("", None): Group("")}
+    groups: dict[tuple[str, object], Group] = {("", None): Group("")}
+    parts = {host.name: host.parts for host in verdict.hosts}
     for host in verdict.hosts:
         groups[host.name, None] = Group(host.name)
         groups |= {(host.name, gpu.index): Group(host.name, gpu) for gpu in host.gpus}
+        for part in host.parts:
+            groups[host.name, None if part.kind == SERVER else id(part)] = Group(
+                host.name, part=part
+            )
     for check in verdict.checks:
         owners = check.gpus if len(check.gpus) == 1 or check.is_pair else []
+        if len(check.subjects) == 1 and not check.gpus:
+            owners = [id(find_part(parts.get(check.host, ()), check.subjects[0]))]
         own = (groups[check.host, index] for index in owners if (check.host, index) in groups)
         group = next(own, None) or groups.setdefault((check.host, None), Group(check.host))
         group.checks.append(check)

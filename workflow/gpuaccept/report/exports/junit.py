@@ -1,4 +1,4 @@
-"""JUnit XML, for CI systems: a suite for each card, a case for each check."""
+"""JUnit XML, for CI systems: a suite for each card or part, a case for each check."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -10,6 +10,7 @@ from gpuaccept.report.exports.grouping import Group, account, by_card, label
 
 # JUnit has no warning: `warn` and `waived` pass, as the exit status does, and say so in the output.
 _ELEMENTS = {"fail": "failure", "error": "error", "missing": "error", "skip": "skipped"}
+_IDENTITY = {"kind", "name", "model", "serial", "uuid", "pci_address", "firmware"}
 
 
 def _add(parent: Element, tag: str, text: str = "", **attributes: object) -> Element:
@@ -40,6 +41,8 @@ def _suite(root: Element, verdict: Verdict, group: Group, seal: str | None) -> N
         facts["seal"] = seal
     if group.card:
         facts |= group.card.model_dump(exclude={"verdict"}, exclude_none=True)
+    if group.part:
+        facts |= group.part.model_dump(include=_IDENTITY, exclude_none=True)
     properties = _add(suite, "properties")
     for key, value in facts.items():
         _add(properties, "property", name=key, value=value)

@@ -1,4 +1,4 @@
-"""Markdown for a ticket: the verdict, the findings and the cards."""
+"""Markdown for a ticket: the verdict, the findings, the cards and the other parts."""
 
 import html
 import re
@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from gpuaccept.model.metrics import METRICS
 from gpuaccept.model.verdict import Finding, Verdict
-from gpuaccept.model.wording import listed, name_gpus, sentence
-from gpuaccept.report import signing, words
+from gpuaccept.model.wording import listed, sentence
+from gpuaccept.report import equipment, signing, words
 
 _CHECKS_SHOWN = 8  # for each finding
 _CARDS_SHOWN = 32  # past this, only the cards that were not plainly accepted
@@ -50,7 +50,7 @@ def _finding(verdict: Verdict, finding: Finding) -> Iterator[str]:
         **{f"GPU {card.index}": words.identity(card) for card in cards},
         **{
             f"Part {number}": f"{name}: {text}"
-            for number, (name, text) in enumerate(words.parts(finding).items(), 1)
+            for number, (name, text) in enumerate(equipment.identities(verdict, finding).items(), 1)
         },
         "Seen": sentence(finding.message),
         "Found in run": finding.run,
@@ -99,6 +99,27 @@ def _cards(verdict: Verdict) -> Iterator[str]:
 
 def _section(title: str, heads: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:
     return [f"## {title}", _table(heads, rows)] if rows else []
+
+
+def _parts(verdict: Verdict) -> Iterator[str]:
+    parts = [(host, part) for host in verdict.hosts for part in equipment.delivered(host)]
+    shown = [pair for pair in parts if len(parts) <= _CARDS_SHOWN or pair[1].verdict != "accept"]
+    heads = ("Host", "Part", "Model", "Serial or GUID", "Place", "Firmware")
+    rows = [
+        (
+            *(host.name, equipment.name(part), equipment.what(part), equipment.label(part)),
+            *(part.pci_address, part.firmware),
+            "Unused" if part.unused else words.OUTCOMES[part.verdict],
+            signing.FATES[equipment.fate(verdict, part)],
+        )
+        for host, part in shown
+    ]
+    if parts:
+        yield "## Servers, drives and ports"
+    if rows:
+        yield _table((*heads, "Result", "What to do with it"), rows)
+    if len(shown) < len(parts):
+        yield f"Accepted, and not listed: {len(parts) - len(shown)}."
 
 
 def _terms(verdict: Verdict) -> list[str]:
@@ -177,9 +198,11 @@ def _blocks(verdict: Verdict, seal: str | None) -> Iterator[str]:
     yield from _section(
         "Changes since the previous run",
         ("Host", "On", "Item", "Before", "After"),
-        [(c.host, name_gpus(c.gpus), c.item, c.before, c.after) for c in verdict.changes],
+        [(c.host, words.changed(c), c.item, c.before, c.after) for c in verdict.changes],
     )
-    yield from _cards(verdict)
+    if any(host.gpus for host in verdict.hosts) or not any(host.parts for host in verdict.hosts):
+        yield from _cards(verdict)
+    yield from _parts(verdict)
     yield from _figures(verdict)
 
 

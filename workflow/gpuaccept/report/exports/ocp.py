@@ -1,4 +1,4 @@
-"""OCP Test and Validation output 2.0: JSON lines, with a step for each card."""
+"""OCP Test and Validation output 2.0: JSON lines, with a step for each card or part."""
 
 import json
 
@@ -6,8 +6,9 @@ import ocptv.output as tv
 from ocptv.output.dut import HardwareInfo
 
 from gpuaccept.model.verdict import UNMEASURED, Check, Verdict
-from gpuaccept.report import words
+from gpuaccept.report import equipment, words
 from gpuaccept.report.exports.grouping import account, by_card, label
+from gpuaccept.report.signing import is_of_other_parts
 
 _ENDS = {
     "accept": (tv.TestStatus.COMPLETE, tv.TestResult.PASS),
@@ -36,7 +37,8 @@ class _Lines:
         self.lines.append(json.dumps(record) + "\n")
 
 
-def _describe(verdict: Verdict) -> tuple[tv.Dut, dict[tuple[str, int], HardwareInfo]]:
+def _describe(verdict: Verdict) -> tuple[tv.Dut, dict[int, HardwareInfo]]:
+    """With each card's and part's entry, by the identity of its record."""
     names = [host.name for host in verdict.hosts]
     dut = tv.Dut(id=names[0] if len(names) == 1 else verdict.run, name=", ".join(names))
     cards = {}
@@ -45,11 +47,20 @@ def _describe(verdict: Verdict) -> tuple[tv.Dut, dict[tuple[str, int], HardwareI
             "NVIDIA driver", tv.SoftwareType.SYSTEM, host.driver_version, computer_system=host.name
         )
         for gpu in host.gpus:
-            cards[host.name, gpu.index] = dut.add_hardware_info(
+            cards[id(gpu)] = dut.add_hardware_info(
                 gpu.name or f"GPU {gpu.index}",
                 version=gpu.vbios,
                 location=gpu.pci_address,
                 serial_no=gpu.serial or gpu.uuid,
+                computer_system=host.name,
+            )
+        for part in equipment.delivered(host):
+            cards[id(part)] = dut.add_hardware_info(
+                equipment.name(part),
+                version=part.firmware,
+                location=part.pci_address,
+                serial_no=equipment.label(part) or None,
+                part_no=part.model,
                 computer_system=host.name,
             )
     return dut, cards
@@ -110,7 +121,8 @@ def as_ocp(verdict: Verdict, seal: str | None = None) -> str:
         step = run.add_step(group.name)
         step.start()
         for check in group.checks:
-            _emit(step, check, cards[group.host, group.card.index] if group.card else None)
+            is_own = group.card or (not check.gpus and (check.subjects or is_of_other_parts(check)))
+            _emit(step, check, cards.get(id(group.card or group.part)) if is_own else None)
         unfinished = any(check.status in UNMEASURED for check in group.checks)
         step.end(status=tv.TestStatus.ERROR if unfinished else tv.TestStatus.COMPLETE)
     status, result = _ENDS[verdict.verdict]

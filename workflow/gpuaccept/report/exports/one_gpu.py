@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 
+from gpuaccept.model.equipment import OF_CARDS, SERVER
 from gpuaccept.model.errors import UsageError
 from gpuaccept.model.hostnames import in_host_set
 from gpuaccept.model.inventory import Card
-from gpuaccept.model.order import OrderInForce
+from gpuaccept.model.order import Order, OrderInForce
 from gpuaccept.model.parts import goes_by
 from gpuaccept.model.run import Criteria, Run
-from gpuaccept.model.verdict import GpuVerdict, HostVerdict, Verdict
+from gpuaccept.model.verdict import GpuVerdict, HostVerdict, PartVerdict, Verdict
 from gpuaccept.model.wording import name_gpus
 from gpuaccept.report.exports.blame import Blame
 from gpuaccept.report.exports.card_evidence import card_evidence
@@ -42,12 +43,25 @@ def narrow(
     withholder = Withholder(run, verdict, host.name, gpu)
     blames = [Blame(each, host.name, gpu.index) for each in (verdict, then) if each]
     own = card_verdict(verdict, host, gpu)
+    settings: dict[str, object] = {"gpus": [str(gpu.index)], "hosts": None, "disks": []}
+    planned = run.settings.planned_stages
+    if others := {
+        name for name in planned if run.settings.catalogue.spec(name).subject not in OF_CARDS
+    }:
+        settings["stages"] = [name for name in planned if name not in others]
+    evidence = [
+        each for each in run.evidence if each.host == host.name and each.stage not in others
+    ]
     extract = replace(
         run,
-        settings=run.settings.model_copy(update={"gpus": [str(gpu.index)], "hosts": None}),
-        criteria=_criteria(run.criteria, own, host.name, gpu),
-        evidence=card_evidence([each for each in run.evidence if each.host == host.name], blames),
+        settings=run.settings.model_copy(update=settings),
+        criteria=own_criteria(run.criteria, own, host.name, gpu),
+        evidence=card_evidence(evidence, blames),
     )
+    return withheld(withholder, extract, own)
+
+
+def withheld(withholder: Withholder, extract: Run, own: Verdict) -> tuple[Run, Verdict]:
     own = withholder.copy(own)
     own.scope.not_tested = [gap for gap in own.scope.not_tested if WITHHELD not in gap]
     for finding in own.findings:
@@ -55,23 +69,31 @@ def narrow(
     return withholder.copy(extract), own
 
 
-def _criteria(whole: Criteria, own: Verdict, host: str, gpu: GpuVerdict) -> Criteria:
-    """Only the waivers that excused this card, and no repair."""
+def own_criteria(
+    whole: Criteria, own: Verdict, host: str, part: GpuVerdict | PartVerdict
+) -> Criteria:
+    """Only the waivers that excused this part, and no repair."""
     waivers = {each.model_dump_json(): each for check in own.checks if (each := check.waiver)}
     return Criteria(
         baseline=whole.baseline and whole.baseline.model_copy(update={"provenance": {}}),
-        order=whole.order and _order(whole.order, host, gpu),
+        order=whole.order and _order(whole.order, host, part),
         waivers=list(waivers.values()),
     )
 
 
-def _order(whole: OrderInForce, host: str, gpu: GpuVerdict) -> OrderInForce | None:
-    """The lines that cover the host, and the card's own entry in the delivery note."""
+def _order(whole: OrderInForce, host: str, part: GpuVerdict | PartVerdict) -> OrderInForce | None:
+    """The lines that cover the host, and the part's own entry in the delivery note.
+
+    The terms that count drives and ports are the server's: no other pack could meet them.
+    """
     lines = [
         line.model_copy(update={"hosts": None})
         for line in whole.order.gpus
         if in_host_set(host, line.hosts) and in_host_set(host, whole.order.hosts)
     ]
-    serials = whole.serials and [each for each in whole.serials if goes_by(gpu, each)]
+    serials = whole.serials and [each for each in whole.serials if goes_by(part, each)]
     terms = whole.order.model_copy(update={"hosts": None, "gpus": lines, "serials": serials})
+    if not (isinstance(part, PartVerdict) and part.kind == SERVER):
+        plain = Order.model_construct(gpus=lines)
+        terms = terms.model_copy(update={k: getattr(plain, k, None) for k in ("server", "network")})
     return OrderInForce(order=terms, serials=serials) if lines else None

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from pathlib import PurePath
 from typing import TypeVar
 
+from gpuaccept.model.equipment import FOLDER
 from gpuaccept.model.hostnames import expand_hosts
 from gpuaccept.model.parts import serial_key
 from gpuaccept.model.record import REDACTED
@@ -21,6 +22,7 @@ T = TypeVar("T")
 
 PATH = "[path]"
 _SHORTEST_SERIAL = 5  # in running text, anything shorter is more likely a figure
+_NO_PLACEHOLDER = re.compile(r"\d|^[A-Z]{8,}$")
 _UUID = re.compile(
     r"(?<![0-9a-f])[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?<=GPU-)[0-9a-f]{6}[0-9a-f-]*",
     re.IGNORECASE,
@@ -31,6 +33,10 @@ _QUOTED_PATH = re.compile(rf"""(?<=(["']))(?:{_ROOT})[^\n]{{1,4096}}?(?=\1)""")
 _REST = r"""[^\s"'`]*[^\s"'`.,:;)]"""  # of a path, less the sentence's punctuation
 _PATH = re.compile(rf"(?<![\w/.%)\]<])(?:{_ROOT}){_REST}")
 HOST_RANGE = re.compile(r"(?<![\w.-])[\w.-]+\[[\d,-]+\](?:[\w.-]*\w)?")
+# A socket's, as NCCL logs it. Without the port, a version could not be told from one.
+ADDRESS = re.compile(
+    r"(?:\d+(?:\.\d+){3}|(?<![\w])[0-9a-f]{0,4}(?::[0-9a-f]{0,4}){2,7}(?:%[\w.-]+)?)(?=<\d+>)"
+)
 # Fields that hold our own words, which a host may happen to be called too.
 VOCABULARY = re.compile(
     "against|topic|cause|check|code|id|kind|levels?|metric|model|origin|outcome|phase|points_to|reasons|relation"
@@ -39,9 +45,11 @@ VOCABULARY = re.compile(
     "|replaced|derived"
 )
 _SERIALS = ("serial", "serials", "replaced_by")
+_UUIDS = ("uuid", "guid", "boot_id")  # GUIDs, and old drivers' UUIDs, have shapes of their own
 _INNER_PATHS = ("folder", "report")
 _INNER_HOST = re.compile(r"(?<![^/])(hosts|earlier)/([^/]+)")
 _PATTERNS = ("pattern", "expect", "forbid")
+_ATTENDING = ("met", "absent", "lost")
 _PEOPLE = ("operator", "who")
 _SLURM = ("account", "partition", "reservation")
 
@@ -62,11 +70,17 @@ class Redactor:
         self._paths: set[str] = set()
         self._ids: dict[str, str] = {}  # in lower case, with their kinds
         self._hosts: set[str] = set()
+        self._guids: dict[str, str] = {}  # by each of their spellings
+        self._folders = {p.name for host in verdict.hosts for p in host.parts if p.kind == FOLDER}
+        self._folders |= {folder for run in runs for folder in run.settings.disks}
         surveys = [each.inventory for run in runs for each in run.evidence if each.inventory]
         for name in [host.name for host in verdict.hosts] + [host.name for host in surveys]:
             self._learn("host", name)
         rewritten([verdict, *runs], self._learn)
         self._known_path = re.compile(f"{whole_words(self._paths).pattern}(?:{_REST})?")
+        self._known_folder = re.compile(
+            f"({whole_words(self._folders - {'/'}).pattern})(?:{_REST})?"
+        )
         self._known_id = whole_words(self._ids, re.IGNORECASE)
         self._known_host = whole_words(self._hosts)
 
@@ -75,12 +89,13 @@ class Redactor:
             path = PurePath(text)
             self._paths |= {str(part) for part in (path, *path.parents) if " " in part.name}
         elif _is_serial(key, text) or (key == "gpus" and text.isalnum()):
-            if len(text) >= _SHORTEST_SERIAL and re.search(r"\d", text):  # not a placeholder
+            if len(text) >= _SHORTEST_SERIAL and _NO_PLACEHOLDER.search(text):
                 self._ids[text.lower()] = "serial"
                 self._alias("serial", text)
-        elif key in ("uuid", "boot_id") and text and not _UUID.fullmatch(text.removeprefix("GPU-")):
-            self._ids[text.lower()] = "uuid"  # old drivers wrote them in another shape
-        elif key in ("host", "hosts") and text:
+        elif key in _UUIDS and text and not _UUID.fullmatch(text.removeprefix("GPU-")):
+            self._guids |= dict.fromkeys(spellings(text.lower()), text)
+            self._ids |= dict.fromkeys(spellings(text.lower()), "uuid")
+        elif key in ("host", "hosts", *_ATTENDING) and text and text not in self._hosts:
             is_set = key == "hosts" or "[" in text or "," in text  # as a repair's `host` may be
             for name in _host_names(text) if is_set else [text]:
                 self._hosts |= {name, short_name(name)}
@@ -88,14 +103,18 @@ class Redactor:
         return text
 
     def _alias(self, kind: str, text: str) -> str:
-        key = (kind, serial_key(text) if kind == "serial" else text.lower())
+        key = (
+            kind,
+            serial_key(text) if kind == "serial" else text if kind == FOLDER else text.lower(),
+        )
         if key not in self._aliases:
             self._counts[kind] += 1
             self._aliases[key] = f"{REDACTED}{kind}-{self._counts[kind]}"
         return self._aliases[key]
 
     def _id(self, found: re.Match[str]) -> str:
-        return self._alias(self._ids.get(found[0].lower(), "uuid"), found[0])
+        text = found[0].lower()
+        return self._alias(self._ids.get(text, "uuid"), self._guids.get(text, text))
 
     def _host(self, name: str) -> str:
         return self._alias("host", short_name(name))
@@ -105,6 +124,8 @@ class Redactor:
         return ",".join(map(self._host, names)) if self._hosts.intersection(names) else found[0]
 
     def text(self, text: str) -> str:
+        text = self._known_folder.sub(lambda found: self._alias(FOLDER, found[1]), text)
+        text = ADDRESS.sub(lambda found: self._alias("address", found[0]), text)
         for paths in (self._known_path, _QUOTED_PATH, _PATH):
             text = paths.sub(PATH, text)
         text = self._known_host.sub(lambda found: self._host(found[0]), text)
@@ -119,6 +140,10 @@ class Redactor:
     def _field(self, key: str, text: str) -> str:
         if key in _PATTERNS:  # what is left must still be a regular expression with one group
             return text if self.text(text) == text and "/" not in text else f"({REDACTED}pattern)"
+        if text in self._folders:  # each keeps a name of its own, since it is a subject
+            return self._alias(FOLDER, text)
+        if key in _ATTENDING:
+            return self._host(text)
         if _WHOLE_PATH.fullmatch(text) and key != "unit":
             return PATH
         if not text or VOCABULARY.fullmatch(key):
@@ -142,6 +167,14 @@ class Redactor:
 def _is_serial(key: str, text: str) -> bool:
     """A repair may give a card's UUID in its serial's place."""
     return key in _SERIALS and not _UUID.search(text)
+
+
+def spellings(identifier: str) -> set[str]:
+    """Tools print a GUID with colons, or as one number."""
+    if not re.fullmatch(r"(?i)[0-9a-f]{4}(:[0-9a-f]{4}){3}", identifier):
+        return {identifier}
+    digits = identifier.replace(":", "")
+    return {identifier, digits, f"0x{digits}", f"0x{digits.lstrip('0') or digits}"}
 
 
 def short_name(host: str) -> str:

@@ -4,10 +4,11 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from gpuaccept.model.parts import places
+from gpuaccept.model.parts import parts_among, places
 from gpuaccept.model.stages import Catalogue, shipped_catalogue
-from gpuaccept.model.verdict import SEVERITY, Check, Status, Verdict, worst
+from gpuaccept.model.verdict import SEVERITY, UNTROUBLED, Check, Status, Verdict, worst
 from gpuaccept.model.wording import sentence
+from gpuaccept.report import words
 from gpuaccept.report.picking import grouped, worst_check
 
 
@@ -24,7 +25,9 @@ def _topics(catalogue: Catalogue | None) -> dict[str, Topic]:
         ),
         "order": Topic("The order", "Is this what was bought?"),
         **{name: Topic(spec.title, spec.question) for name, spec in stages.items()},
-        "health": Topic("Health", "Did the cards stay cool, and free of hardware errors?"),
+        "health": Topic(
+            "Health", "Did all that was watched stay cool, and free of hardware errors?"
+        ),
         "history": Topic("History", "Are the cards free of wear from before this run?"),
         "previous": Topic("The previous run", "Is everything as fast as it was?"),
     }
@@ -66,9 +69,16 @@ def check_tables(verdict: Verdict, catalogue: Catalogue | None = None) -> list[T
 def _table(host: str, checks: list[Check], topics: dict[str, Topic]) -> Table:
     gpus = sorted({gpu for check in checks for gpu in check.gpus})
     gpus = gpus if len(gpus) > 1 else []
-    kinds = grouped(((check.id, places(check.subjects)), check) for check in checks).values()
+    kinds = grouped((_kind(check), check) for check in checks).values()
     rows = grouped((_topic(same[0], topics), _row(same, gpus)) for same in kinds)
     return Table(host, gpus, {each: rows[each] for each in topics.values() if each in rows})
+
+
+def _kind(check: Check) -> tuple[object, ...]:
+    """Parts that passed a check share its row, and so do those that it skipped."""
+    if parts_among(check.subjects) and check.status in UNTROUBLED:
+        return check.id, check.title, check.status
+    return check.id, places(check.subjects)
 
 
 def _topic(check: Check, topics: dict[str, Topic]) -> Topic:
@@ -83,7 +93,10 @@ def _row(checks: list[Check], gpus: list[int]) -> Row:
     # What did not pass is told with its finding. Here go the reasons for a skip, and whatever
     # the whole row has to say.
     messages = list(dict.fromkeys(check.message for check in checks))
-    if gpus and len(messages) > 1:
+    parts = words.some_parts(part for check in checks for part in check.subjects)
+    if parts and len(messages) > (2 if overall.status == "skip" else 1):
+        messages = [parts] if overall.status in UNTROUBLED else messages
+    elif gpus and len(messages) > 1:
         messages = list(dict.fromkeys(c.message for c in checks if c.status == "skip"))
         messages = messages if len(messages) <= 2 else []
     remarks = [sentence(message) for message in messages if message]

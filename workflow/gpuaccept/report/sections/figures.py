@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from gpuaccept.model.metrics import METRICS, Metric
 from gpuaccept.model.verdict import AppliedLimit, Check, Status, worst
-from gpuaccept.model.wording import sentence
+from gpuaccept.model.wording import name_gpus, sentence
 from gpuaccept.report import words
 from gpuaccept.report.host import HostView
 from gpuaccept.report.picking import drawable, grouped
@@ -31,7 +31,7 @@ class Bar:
 class Figure:
     metric: Metric
     bars: list[Bar]
-    notes: list[tuple[list[int], str]]  # limits and gaps; the GPUs are empty if it is true of all
+    notes: list[tuple[str, str]]  # limits and gaps, after whom they are true of, unless of all
     conditions: str
 
 
@@ -104,15 +104,17 @@ def _figure(host: HostView, metric: Metric, checks: list[Check]) -> Figure:
         share = 100 * check.value / ceiling if ceiling else None
         return Bar(check, status, place(check.value), marks, share)
 
-    alike = grouped((limit_note(check), check.gpus) for check in checks)
-    notes = [
-        ([gpu for gpus in same for gpu in gpus] if len(alike) > 1 else [], note)
-        for note, same in alike.items()
-    ]
+    alike = grouped((limit_note(check), check) for check in checks)
+    notes = [(_whom(same) if len(alike) > 1 else "", note) for note, same in alike.items()]
     if metric.ceiling == "shared" and len(notes) > 2:
-        notes = [([], _EACH_ITS_OWN)]
-    notes += [([], note) for note in sibling_notes(against)]
+        notes = [("", _EACH_ITS_OWN)]
+    notes += [("", note) for note in sibling_notes(against)]
     return Figure(metric, [bar(check) for check in checks], notes, _conditions(host, metric))
+
+
+def _whom(checks: list[Check]) -> str:
+    gpus = name_gpus(gpu for check in checks for gpu in check.gpus)
+    return gpus or words.some_parts(part for check in checks for part in check.subjects)
 
 
 def sibling_notes(checks: list[Check]) -> list[str]:
