@@ -44,7 +44,7 @@ class Observation:
 
 
 def _is_typical(figure: Figure) -> bool:
-    """A limit with no model would hold every folder or port, and TCP or a cache says little of any."""
+    """A limit with no model would hold every folder or port. TCP or a cache says little of any."""
     facts = figure.measurement.context | figure.measurement.parameters
     is_unknown = any(part.kind in (FOLDER, PORT) and not part.model for part in figure.subjects)
     return not is_unknown and False not in map(facts.get, ("rdma", "direct", "partner_passed"))

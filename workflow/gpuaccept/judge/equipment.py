@@ -154,9 +154,9 @@ def _borne_on(
     if first.stage in own.port_stages or any(each.kind in OF_THE_NETWORK for each in subjects):
         if is_gap:
             return [part for part in parts if part.kind == PORT and not part.unused]
-        is_servers = subjects or first.ordered  # it lacks a port
+        is_servers = bool(subjects or first.ordered)  # it lacks a port
     else:
-        is_servers = first.stage in own.server_stages or (finding.subjects and not finding.gpus)
+        is_servers = first.stage in own.server_stages or bool(finding.subjects and not finding.gpus)
     return [part for part in parts if is_servers and part.kind == SERVER]
 
 
