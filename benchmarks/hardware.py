@@ -17,7 +17,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from card import detection, speed, stages, tools, verdicts
+from card import detection, network, speed, stages, tools, verdicts
 from card.bench import Bench, NotMeasured
 from card.table import Row, markdown
 from gpuaccept.archive.files import write_atomic
@@ -30,7 +30,7 @@ _PARTS: tuple[Part, ...] = (
     *(tools.occupancy, tools.sanitizer, verdicts.busy, speed.pytorch, speed.repeats),
     *(verdicts.limit, verdicts.order, verdicts.compare, verdicts.stored),
     *(detection.corruption, detection.soak, stages.site, stages.workers, stages.pairs),
-    *(stages.board, stages.ranks),
+    *(stages.board, stages.ranks, network.hosts),
 )
 PARTS = {part.__name__: part for part in _PARTS}
 
