@@ -8,12 +8,11 @@ from gpuaccept.judge.rules import architectures, rules
 from gpuaccept.model.catalogue import Baseboard
 from gpuaccept.model.evidence import Measurement
 from gpuaccept.model.imported import import_notes
-from gpuaccept.model.inventory import Card, Device, Link, NvLink
+from gpuaccept.model.inventory import HELD_BY, Card, Device, Link, NvLink
 from gpuaccept.model.metrics import FULL_LOAD, INVENTORY, stage_of
 from gpuaccept.model.run import Run
 
 NVLINK_PATHS = ("nvswitch", "nvlink")
-_HELD = "held by"  # another driver, such as vfio, in the words of the survey
 _MOST_IN_A_MESH = 2  # links between two GPUs, where not every pair is wired
 
 
@@ -116,18 +115,18 @@ def wiring(gpu: GpuCase) -> str | None:
     return "nvswitch" if "switch" in ends else "direct" if "gpu" in ends else None
 
 
-def _far_ends(gpu: GpuCase) -> set[str]:
+def far_ends(gpu: GpuCase) -> set[str]:
     return {link.remote_address for link in active_nvlinks(gpu) if link.remote_address}
 
 
 def is_linked_to(gpu: GpuCase) -> bool:
     """Whether another GPU has a link up that ends at it."""
-    return any(gpu.device.pci_address in _far_ends(e) for e in namesakes(gpu) if e is not gpu)
+    return any(gpu.device.pci_address in far_ends(e) for e in namesakes(gpu) if e is not gpu)
 
 
 def _is_wired_as(board: Baseboard, links: int | None, gpu: GpuCase) -> bool:
     """With all its links, or the board's share to each of several GPUs. An adapter joins two."""
-    up, peers = len(active_nvlinks(gpu)), len(_far_ends(gpu))
+    up, peers = len(active_nvlinks(gpu)), len(far_ends(gpu))
     return peers != 1 and up > 0 and (up == links or up * (board.gpus - 1) == (links or 0) * peers)
 
 
@@ -175,11 +174,11 @@ def _given_away(gpu: GpuCase) -> int:
     board, cards = board_of(gpu), fellow_cards(gpu)
     if not board or board.fabric != "direct":
         return 0
-    held = [card for card in cards if card.problem and card.problem.message.startswith(_HELD)]
+    held = [card for card in cards if card.problem and card.problem.message.startswith(HELD_BY)]
     if not gpu.host.is_virtual:
-        return sum(card.pci_address not in _far_ends(gpu) for card in held)
+        return sum(card.pci_address not in far_ends(gpu) for card in held)
     present = len(cards) - len(held)  # a guest's links may name the host's addresses
-    return max(board.gpus - max(present, len(_far_ends(gpu)) + 1), 0)
+    return max(board.gpus - max(present, len(far_ends(gpu)) + 1), 0)
 
 
 def _links_to(gpus: int, partners: int, links: int) -> int:
@@ -203,7 +202,7 @@ def far_end_excuse(gpu: GpuCase, expected: int, run: Run) -> str | None:
     others = [card for card in cards if card is not gpu.card]
     queries = (each for each in run.evidence if each.host == gpu.host.name)
     seen = {each.gpu: each.device for each in queries if each.device}  # also those now left out
-    unreached = (card for card in others if card.pci_address not in _far_ends(gpu))
+    unreached = (card for card in others if card.pci_address not in far_ends(gpu))
     reasons = [_why_unlinked(card, seen.get(card.index)) for card in unreached]
     excuses, partners = reasons.count("mig"), 1  # over a bridge
     if is_on_a_board(gpu):

@@ -10,6 +10,9 @@ from gpuaccept.model.record import Record
 IDENTITY = {"name", "uuid", "serial", "pci_address", "pci_id"}
 """The fields that a Card and a Device share."""
 
+HELD_BY = "held by"
+"""How a card's problem begins if another driver, such as vfio, has it. Stored runs say so too."""
+
 _PCI_ADDRESS = re.compile(r"(?:([0-9a-f]{1,8}):)?([0-9a-f]{1,2}):([0-9a-f]{1,2})(?:\.([0-7]))?")
 
 

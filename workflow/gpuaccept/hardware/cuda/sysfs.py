@@ -11,7 +11,7 @@ from gpuaccept.hardware.linux import files, pci
 from gpuaccept.hardware.linux.files import ROOT as ROOT
 from gpuaccept.hardware.linux.guests import virtualisation as virtualisation
 from gpuaccept.model.hostnames import as_folder_name
-from gpuaccept.model.inventory import Card, Host, Link, Problem, SwitchError, Uplink
+from gpuaccept.model.inventory import HELD_BY, Card, Host, Link, Problem, SwitchError, Uplink
 
 MISSING = Problem(code="missing_gpu", message="on the PCI bus, unknown to the driver")
 _ACS_CAPABILITY, _ACS_REDIRECTS = 0x000D, 0b1100
@@ -72,7 +72,7 @@ def bus_cards(root: Path = ROOT) -> list[Card]:
         if driver is None:
             card.state, card.problem = "missing", MISSING
         else:
-            why = "hidden by a container or cgroup" if driver == "nvidia" else f"held by {driver}"
+            why = "hidden by a container or cgroup" if driver == "nvidia" else f"{HELD_BY} {driver}"
             card.state, card.problem = "hidden", Problem(code="hidden", message=why)
         cards.append(card)
     return cards

@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from gpuaccept.judge.case import Case, GpuCase, HostCase
-from gpuaccept.judge.links import active_nvlinks
+from gpuaccept.judge.links import active_nvlinks, far_ends
 from gpuaccept.judge.rules import ComplaintRule, CounterRule, Threshold, XidClass, rules
 from gpuaccept.model.evidence import Evidence
 from gpuaccept.model.health import Counters, Sample
@@ -156,7 +156,7 @@ def _link_counts(gpu: GpuCase) -> Iterator[tuple[str, int]]:
 
 
 def _links_to(gpu: GpuCase, is_meant: Callable[[GpuCase], bool]) -> int:
-    ends = {link.remote_address for link in active_nvlinks(gpu)} - {None, gpu.device.pci_address}
+    ends = far_ends(gpu) - {gpu.device.pci_address}
     peers = (each for each in gpu.host.gpus.values() if each.device.pci_address in ends)
     meant = {each.device.pci_address for each in peers if is_meant(each)}
     return sum(link.remote_address in meant for link in active_nvlinks(gpu))
