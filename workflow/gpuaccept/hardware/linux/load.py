@@ -98,7 +98,7 @@ def running(
             [sys.executable, *_PROGRAM, json.dumps(orders)],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
-            env=os.environ | _ONE_THREAD,
+            env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(sys.path)},
         )
     except OSError as error:
         raise HardwareError("crashed", f"the load did not start: {error.strerror}") from None

@@ -91,6 +91,7 @@ def _load(core: int, orders: Orders) -> None:
     with suppress(OSError):  # a sandbox may refuse
         os.sched_setaffinity(0, [core])
     _proof(core, orders.seed).send()
+    _give_way()  # only now, or on a busy core the proof might never come
     steps = laps(ram.allocate(orders.size, PIECE), orders.seed, core)
     for spell in itertools.count():
         products, found, wrong = Products(orders.seed, core, spell), [Mismatches(0)], 0
@@ -118,7 +119,6 @@ def _give_way() -> None:
 
 def main(orders: Orders) -> None:
     die_with_parent(orders.parent)
-    _give_way()
     leader, children = os.getpid(), {}
     for core in orders.cores:
         if not (child := os.fork()):

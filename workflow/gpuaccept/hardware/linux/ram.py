@@ -131,12 +131,16 @@ def node_copy(node: int, allowed: set[int], root: Path) -> NodeCopy:
         raise Unsupported("this process may not use its cores, or its RAM")
     cores = cpus.one_a_core(own & allowed, root)
     cores = cores[: allowance.most_cores(len(cores), root)]
-    size, room = max(len(cores) * _EACH_THREAD, _LEAST_WANTED), allowance.memory_room(root)
+    size, host_room = max(len(cores) * _EACH_THREAD, _LEAST_WANTED), allowance.memory_room(root)
+    room, is_bound = host_room, True
     if len(sizes) > 1:
-        room = min(room, _node_room(node, _bind(allocate(_PIECE, _PIECE), node), root))
+        is_bound = _bind(allocate(_PIECE, _PIECE), node)
+        room = min(room, _node_room(node, is_bound, root))
     while size >= _LEAST and 2 * size + len(cores) * _PIECE > room / 2:
         size = size // 2 // _PIECE * _PIECE
         cores = cores[: size // _PIECE]
+    if size < _LEAST and not is_bound and room < host_room:
+        raise Unsupported("its RAM is in use or holds cached files, and binding to it is forbidden")
     if size < _LEAST:
         raise HardwareError("out_of_memory", f"only {show_bytes(room)} of its RAM is free")
     words = allocate(2 * size, _PIECE)
