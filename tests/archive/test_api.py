@@ -47,19 +47,19 @@ def later(folder, **settings):
 
 
 def test_a_setting_of_a_later_version_is_named_and_ignored(make_run, capsys):
-    folder = later(make_run(simulate="h100", stages="query"), disks=["/scratch"])
+    folder = later(make_run(simulate="h100", stages="query"), tapes=["/dev/st0"])
     assert api.judge(folder).verdict == "accept"
-    assert "ignores: disks" in capsys.readouterr().err
+    assert "ignores: tapes" in capsys.readouterr().err
 
 
 def test_a_stage_or_a_limit_of_a_later_version_is_never_passed_over(make_run):
-    limits = [{"metric": "server.stream", "fail_below": "1 GB/s"}]
+    limits = [{"metric": "tape.read", "fail_below": "1 GB/s"}]
     folder = later(
-        make_run(simulate="h100", stages="query"), stages=["query", "server"], limits=limits
+        make_run(simulate="h100", stages="query"), stages=["query", "tape"], limits=limits
     )
     verdict = api.judge(folder)
     assert verdict.verdict == "incomplete"
-    assert {each.id for each in verdict.checks if each.cause} == {"stage.server", "limits.unused"}
+    assert {each.id for each in verdict.checks if each.cause} == {"stage.tape", "limits.unused"}
     assert api.open_run(make_run(resume=str(folder))).verdict.verdict == "incomplete"
 
 

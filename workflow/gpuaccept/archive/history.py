@@ -185,23 +185,21 @@ def _of_hosts(entry: Entry, hosts: str) -> list[Entry]:
 def of_card(entry: Entry, serial: str) -> list[Entry]:
     """The run as it was for that card or other part: once for each place in which it shows one."""
 
-    def cut(host: HostVerdict, card: GpuVerdict | None, part: PartVerdict | None) -> Entry:
-        own = {"gpus": [card] if card else [], "parts": [part] if part else []}
-        state = (
-            next(each.verdict for each in (card, part) if each) if entry.finished else entry.state
+    def cut(host: HostVerdict, own: GpuVerdict | PartVerdict) -> Entry:
+        card, part = (own, None) if isinstance(own, GpuVerdict) else (None, own)
+        kept = {"gpus": [card] if card else [], "parts": [part] if part else []}
+        hosts, state = (
+            [host.model_copy(update=kept)],
+            own.verdict if entry.finished else entry.state,
         )
-        return replace(
-            entry, hosts=[host.model_copy(update=own)], card=card, part=part, state=state
-        )
+        return replace(entry, hosts=hosts, card=card, part=part, state=state)
 
     return [
-        *(
-            cut(host, gpu, None)
-            for host in entry.hosts
-            for gpu in host.gpus
-            if goes_by(gpu, serial)
-        ),
-        *(cut(host, None, p) for host in entry.hosts for p in host.parts if goes_by(p, serial)),
+        cut(host, own)
+        for host in entry.hosts
+        for kind in (host.gpus, host.parts)
+        for own in kind
+        if goes_by(own, serial)
     ]
 
 

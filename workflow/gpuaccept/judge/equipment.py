@@ -140,14 +140,13 @@ def _parts(name: str, own: Equipment) -> Iterator[PartVerdict]:
 def _borne_on(
     finding: Finding, first: Check, parts: list[PartVerdict], own: Equipment
 ) -> list[PartVerdict]:
-    """The parts that it names. Else a gap is that of all which its stage covers, and what is
-    wrong with the CPUs, the RAM or the number of drives is the server's."""
+    """The parts that it names, and a folder's drives. Else a gap is that of all which its stage
+    covers, and what is wrong with the CPUs, the RAM or the number of drives is the server's."""
     subjects = parts_among(finding.subjects)
     named = [part for each in subjects if (part := find_part(parts, each))]
     if named:
         drives = {name for part in named for name in part.drives}
-        is_sure = len(drives) == 1  # of several beneath a folder, any may be the cause
-        return named + [p for p in parts if p.kind == DISK and is_sure and p.name in drives]
+        return named + [p for p in parts if p.kind == DISK and p.name in drives and p not in named]
     is_gap = finding.status in UNMEASURED and not subjects
     if first.kind == "record":
         return parts

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 
 from gpuaccept.model.evidence import Evidence
-from gpuaccept.model.network import Port
+from gpuaccept.model.network import Network, Port
 from gpuaccept.model.parts import Subject, is_same_part
 from gpuaccept.model.stages import shipped_catalogue
+from gpuaccept.model.units import show_bytes
 from gpuaccept.model.verdict import PartVerdict
 
 SERVER, DISK, FOLDER, PORT, NETWORK_CARD = "host", "disk", "folder", "port", "network_card"
@@ -38,6 +39,15 @@ def find_part(parts: Iterable[PartVerdict], subject: Subject) -> PartVerdict | N
     """Of those that share a serial, the one of that name."""
     same = (part for part in parts if is_part(part, subject))
     return max(same, key=lambda part: part.name == subject.name, default=None)
+
+
+def numbered(part: Subject) -> str | None:
+    return f"serial {part.serial}" if part.serial else part.uuid and f"GUID {part.uuid}"
+
+
+def locked_memory(network: Network) -> str | None:
+    limit = network.locked_memory_bytes
+    return None if limit is None else "unlimited" if limit == -1 else show_bytes(limit)
 
 
 def drive_size(size: int | None) -> str | None:

@@ -1,9 +1,9 @@
 """Servers, drives and ports in a buyer's words: which one it is, and whether it goes back."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from gpuaccept.model.equipment import DISK, FOLDER, SERVER, find_part
+from gpuaccept.model.equipment import DISK, FOLDER, SERVER, find_part, numbered
 from gpuaccept.model.fleet import Departed
 from gpuaccept.model.parts import Subject, parts_among
 from gpuaccept.model.verdict import UNMEASURED, Finding, HostVerdict, Outcome, PartVerdict, Verdict
@@ -44,12 +44,15 @@ def what(part: PartVerdict) -> str:
     return ", ".join(filter(None, (part.model, part.description)))
 
 
+def address(part: PartVerdict) -> str:
+    """Nothing for a card that is named by it."""
+    return "" if part.pci_address == part.name else part.pci_address or ""
+
+
 def identity(part: PartVerdict) -> str:
     """What a technician needs to find it."""
-    number = f"serial {part.serial}" if part.serial else part.uuid and f"GUID {part.uuid}"
-    return ", ".join(
-        filter(None, (part.model, number, part.pci_address and f"PCI {part.pci_address}"))
-    )
+    slot = address(part) and f"PCI {address(part)}"
+    return ", ".join(filter(None, (part.model, numbered(part.subject), slot)))
 
 
 def named(host: HostVerdict | None, subjects: Iterable[Subject]) -> list[PartVerdict]:
@@ -85,9 +88,19 @@ def identities(verdict: Verdict, finding: Finding) -> dict[str, str]:
     return {name(part): text for part in parts if (text := identity(part))}
 
 
+def fate_by(finding: Finding, parts: Sequence[PartVerdict]) -> Fate:
+    """What one failure means for the parts that it is put down to."""
+    if finding.supports_return != "yes":
+        return finding.supports_return
+    if any(part.kind == SERVER for part in parts):
+        return "server"
+    return "suspect" if any(part.drives[1:] for part in parts) else "yes"
+
+
 def fate(verdict: Verdict, part: PartVerdict) -> Fate:
     findings = [verdict.findings[position] for position in part.findings]
-    if claims := {each.supports_return for each in findings if each.status == "fail"}:
+    failures = (each for each in findings if each.status == "fail")
+    if claims := {fate_by(each, [part, *blamed(verdict, each)]) for each in failures}:
         return next(each for each in FATES if each in claims)
     return "untested" if any(each.status in UNMEASURED for each in findings) else "keep"
 
@@ -97,20 +110,21 @@ def delivered(host: HostVerdict) -> Iterator[PartVerdict]:
     return (part for part in host.parts if part.kind != FOLDER)
 
 
+def _failures(part: PartVerdict) -> tuple[int, ...]:
+    return tuple(part.findings) if part.verdict == "reject" else ()
+
+
 def alike(verdict: Verdict, hosts: Iterable[HostVerdict], kept_only: bool = False) -> list[Alike]:
-    """Of one model, with one result. One that failed stands alone."""
+    """Of one model, with one result. Those that failed are joined only by the same findings."""
     found = grouped(
-        (
-            (p.kind, what(p), p.unused, p.verdict, end, p.verdict == "reject" and id(p)),
-            (p, host.name),
-        )
+        ((p.kind, what(p), p.unused, p.verdict, end, _failures(p)), (p, host.name))
         for host in hosts
         for p in delivered(host)
         if (end := fate(verdict, p)) == "keep" or not kept_only
     )
     kinds = list(dict.fromkeys(key[0] for key in found))
 
-    def gravity(key: tuple[str, str, bool, Outcome, Fate, int]) -> tuple[int, int]:
+    def gravity(key: tuple[str, str, bool, Outcome, Fate, tuple[int, ...]]) -> tuple[int, int]:
         return kinds.index(key[0]), WORST_FIRST.index(key[3])
 
     return [

@@ -14,6 +14,7 @@ from gpuaccept.model.run import Run
 from gpuaccept.model.verdict import (
     SEVERITY,
     UNMEASURED,
+    Check,
     Finding,
     GpuVerdict,
     PartVerdict,
@@ -44,6 +45,7 @@ class Return(NamedTuple):
     cards: list[GpuVerdict]
     by_fate: Mapping[Fate, list[int]] = {}
     others: Sequence[PartVerdict] = ()
+    counts: Sequence[Check] = ()  # of another part's errors, whose message does not give the limit
 
 
 class Bar(NamedTuple):
@@ -116,7 +118,10 @@ def _returns(
     for finding in sorted(failures, key=lambda each: _CLAIMS.index(each.supports_return)):
         blamed = [gpu for gpu in cards.get(finding.host, []) if gpu.index in finding.gpus]
         by_fate = grouped((fate[finding.host, gpu.index], gpu.index) for gpu in blamed)
-        lines.append(Return(finding, blamed, by_fate, equipment.blamed(verdict, finding)))
+        others = equipment.blamed(verdict, finding)
+        first = (verdict.checks[position] for position in finding.checks[:1] if others)
+        counts = [each for each in first if each.limit and each.kind not in ("figure", "data")]
+        lines.append(Return(finding, blamed, by_fate, others, counts))
     return lines
 
 

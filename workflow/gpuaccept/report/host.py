@@ -1,9 +1,10 @@
 """One host's share of a run, indexed for the sections that draw it."""
 
+from gpuaccept.model.equipment import find_part
 from gpuaccept.model.evidence import Evidence, Integrity, Measurement
-from gpuaccept.model.parts import Subject, places
+from gpuaccept.model.parts import Subject, is_same_part
 from gpuaccept.model.run import Run
-from gpuaccept.model.verdict import Check, HostVerdict, Verdict
+from gpuaccept.model.verdict import Check, HostVerdict, Status, Verdict, worst
 from gpuaccept.report.picking import grouped
 
 
@@ -14,6 +15,7 @@ class HostView:
         self.name = host.name
         self.gpus = host.gpus
         self.parts = host.parts
+        self._findings = verdict.findings
         self.evidence: list[Evidence] = sorted(
             (each for each in run.evidence if each.host == host.name),
             key=lambda each: (-1 if each.gpu is None else each.gpu, each.stage),
@@ -39,7 +41,18 @@ class HostView:
         return [each for each in self.checks if each.metric == metric]
 
     def checks_on(self, part: Subject) -> list[Check]:
-        return [each for each in self.checks if part.place in places(each.subjects)]
+        """Not those of another that had its name in the previous run."""
+        return [
+            check
+            for check in self.checks
+            if any(s.place == part.place and is_same_part(s, part, True) for s in check.subjects)
+        ]
+
+    def status_of(self, part: Subject) -> Status:
+        """By its own checks, and by the findings that bear on it, as a folder's on its drive."""
+        listed = find_part(self.parts, part)
+        findings = [self._findings[position] for position in listed.findings] if listed else []
+        return worst([*(c.status for c in self.checks_on(part)), *(f.status for f in findings)])
 
     def troubled(self, stage: str, gpu: int) -> bool:
         statuses = {

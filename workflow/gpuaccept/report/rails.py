@@ -38,7 +38,7 @@ def _cell(rail: Rail, ports: Sequence[RailPort]) -> Cell:
         text = "\N{EN DASH}".join(dict.fromkeys(_rate(end(rates)) for end in (min, max)))
     elif port.state == "untested":
         line = _rate(port.line_gbps) if drawable(port.line_gbps) else ""
-        text = f"up {line}".strip() if port.name else "?"
+        text = f"up {line}".strip() if port.name else "unknown"
     sign = None if port.status in UNTROUBLED else port.status
     plain = {"tested": "", "down": "gone", "missing": "gone"}.get(port.state, "idle")
     return Cell(text, sign or plain, sign, "" if port.name == rail.name else port.name)

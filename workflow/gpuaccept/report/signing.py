@@ -12,11 +12,14 @@ from gpuaccept.model.waivers import Waiver
 from gpuaccept.report import words
 from gpuaccept.report.picking import grouped
 
-Fate = Literal["yes", "if_it_persists", "no", "untested", "keep"]
-"""Whether a card goes back. The first three are what a failure says of a return."""
+Fate = Literal["yes", "server", "suspect", "if_it_persists", "no", "untested", "keep"]
+"""Whether a part goes back. A failure says `yes`, `if_it_persists` or `no` of a return. `server`
+and `suspect` are its `yes` for a whole server, and for one of several drives beneath a folder."""
 
 FATES: dict[Fate, str] = {
     "yes": "Send back",
+    "server": "Have the supplier mend or replace it",
+    "suspect": "Find which drive it is, and send that back",
     "if_it_persists": "Repair and test again; send back if it fails again",
     "no": "Keep; test again once the cause is put right",
     "untested": "Not tested in full",

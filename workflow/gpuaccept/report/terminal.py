@@ -249,4 +249,4 @@ def _wrapped(label: str, text: str, width: int | None) -> Iterator[Text]:
             else:
                 lines.append(word)
     for number, line in enumerate(lines):
-        yield Text(("" if number else label).ljust(indent) + line)
+        yield Text(("" if number else _line(label)).ljust(indent) + line)

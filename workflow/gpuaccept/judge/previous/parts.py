@@ -7,8 +7,16 @@ from gpuaccept.judge.case import HostCase
 from gpuaccept.judge.equipment import Equipment, equipment_of
 from gpuaccept.judge.observations import Observations, of_the_same_parts
 from gpuaccept.judge.previous.changes import Facts, differences, known_link
-from gpuaccept.model.equipment import DISK, FOLDER, PORT, drive_size, line_rate
-from gpuaccept.model.network import Port
+from gpuaccept.model.equipment import (
+    DISK,
+    FOLDER,
+    PORT,
+    drive_size,
+    line_rate,
+    locked_memory,
+    numbered,
+)
+from gpuaccept.model.network import Network, Port
 from gpuaccept.model.parts import Subject, is_same_part, parts_among
 from gpuaccept.model.regression import regression
 from gpuaccept.model.server import Disk, Server
@@ -32,12 +40,8 @@ class PartChanges(NamedTuple):
     compared: str  # in words; empty where one of the runs did not look
 
 
-def _label(part: Subject) -> str | None:
-    return f"serial {part.serial}" if part.serial else part.uuid and f"GUID {part.uuid}"
-
-
 def _named(part: Subject) -> str:
-    return f"{part} ({label})" if (label := _label(part)) else str(part)
+    return f"{part} ({label})" if (label := numbered(part)) else str(part)
 
 
 def _paired(
@@ -110,7 +114,7 @@ def _compare_parts(
             if isinstance(new, Port) and (how := _worsened(old, new)):
                 found.lapses.append(Lapse(new.subject, f"{_named(new.subject)} {how}"))
         elif old and new:
-            text = f"has taken the place of the previous run's ({_label(old.subject)})"
+            text = f"has taken the place of the previous run's ({numbered(old.subject)})"
             swap(new.subject, "swapped", text, old, new)
         elif new:
             swap(new.subject, "added", "is new since the previous run", None, new)
@@ -141,17 +145,22 @@ def _compare_memory(host: str, before: Server, after: Server, found: PartChanges
     found.lapses.extend([each for each in lapses if each.part is not whole] or lapses)
 
 
+def _fewer_cpus(host: str, before: Server, after: Server) -> Iterator[Lapse]:
+    if before.cores and after.cores and after.cores < before.cores:
+        then = counted(before.cores, "core")
+        text = f"the host had {then} in the previous run, and has {after.cores} now"
+        yield Lapse(Subject(kind="host", name=host), text)
+
+
 def _setup(own: Equipment) -> Facts:
-    server, network = own.server or Server(), own.network
-    locked = network.locked_memory_bytes if network and network.ports else None
+    server = own.server or Server()
+    network = own.network if own.network and own.network.ports else Network()
     return {
         ("firmware", "BIOS"): None if own.survey and own.survey.bios else server.bios,
         ("setting", "Sockets"): server.sockets,
         ("setting", "Cores"): server.cores,
-        ("setting", "GPUDirect"): network.gpudirect if network and network.ports else None,
-        ("setting", "Locked memory"): "unlimited"
-        if locked == -1
-        else locked and show_bytes(locked),
+        ("setting", "GPUDirect"): network.gpudirect,
+        ("setting", "Locked memory"): locked_memory(network),
     }
 
 
@@ -183,7 +192,8 @@ def compare_equipment(earlier: HostCase, host: HostCase) -> PartChanges:
     found = PartChanges(list(differences(_setup(old), _setup(new), host.name, [])), [], "")
     compared = []
     if old.server and new.server:
-        compared.append("the RAM")
+        compared += ["the cores", "the RAM"]
+        found.lapses.extend(_fewer_cpus(host.name, old.server, new.server))
         _compare_memory(host.name, old.server, new.server, found)
         if old.server.disks is not None and new.server.disks is not None:
             compared += [counted(len(new.server.disks), "drive")] if new.server.disks else []

@@ -34,8 +34,10 @@ def find_other_part(folder: Path, verdict: Verdict, word: str) -> FoundPart:
         return FoundPart(_with_evidence(folder, verdict, *found[0]), verdict, *found[0])
     if gone := _gone(folder, verdict, word):
         return gone
-    names = dict.fromkeys(part.name for host in verdict.hosts[:1] for part in host.parts)
-    known = f"It has {listed(names, 24)}" if names else "It lists no server, drive or port"
+    known = "It lists no server, drive or port"
+    if first := next((host for host in verdict.hosts if host.parts), None):
+        names = ("server" if part.kind == SERVER else part.name for part in first.parts)
+        known = f"Those of {first.name} are {listed(names, 24)}"
     raise UsageError(f"--part {word}: run {verdict.run} has no such part. {known}.")
 
 

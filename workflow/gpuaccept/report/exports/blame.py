@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from gpuaccept.model.parts import Subject, parts_among
 from gpuaccept.model.verdict import UNTROUBLED, Check, Finding, Verdict
 from gpuaccept.report.picking import grouped
 from gpuaccept.report.signing import is_of_other_parts
@@ -68,6 +69,10 @@ class Blame:
         """The stages and other cards that had trouble of their own."""
         single = (check for _, check in self._troubled() if len(check.gpus) == 1)
         return {(check.stage, check.gpus[0]) for check in single if check.gpus != [self.index]}
+
+    def troubled_parts(self) -> list[Subject]:
+        missed = (each for each in self.checks.values() if each.status not in UNTROUBLED)
+        return parts_among(part for check in missed for part in check.subjects)
 
     def _troubled(self) -> Iterator[tuple[int, Check]]:
         missed = ((at, c) for at, c in self.checks.items() if c.status not in UNTROUBLED)

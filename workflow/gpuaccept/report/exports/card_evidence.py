@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from gpuaccept.model.evidence import REVISION_NOTE, Evidence, Integrity, Measurement
 from gpuaccept.model.inventory import Host, Problem
-from gpuaccept.model.parts import parts_among
+from gpuaccept.model.parts import parts_among, places
 from gpuaccept.report.exports.blame import Blame, topic_of
 from gpuaccept.report.exports.card_verdict import KNOCK_ON
 
@@ -19,12 +19,20 @@ class _Cutter:
         self.shared_trouble = {stage for stage, _ in trouble}
         blamed = {gpu for each in blames for finding in each.findings for gpu in finding.gpus}
         self.suspects = ({gpu for _, gpu in trouble} | blamed) - {self.index}
+        self.troubled_parts = places(part for each in blames for part in each.troubled_parts())
 
     def cut(self, whole: Evidence) -> Evidence | None:
-        """A log is kept only where the record beside it hides no other card's trouble."""
+        """Sound drives' and ports' counters stay where that keeps the card's record as sealed."""
         if whole.server or whole.network or whole.attendance:
             return None
-        whole = whole.model_copy(update={"part_health": []})
+        part = self._of_the_card(whole)
+        is_sound = all(each.subject.place not in self.troubled_parts for each in whole.part_health)
+        if part and not (whole.gpu == self.index and is_sound and part == whole):
+            part.part_health = []
+        return part
+
+    def _of_the_card(self, whole: Evidence) -> Evidence | None:
+        """A log is kept only where the record beside it hides no other card's trouble."""
         part = self._without_others(whole)
         if whole.gpu is None:
             return self._of_the_host(part)

@@ -45,9 +45,8 @@ def narrow(
     own = card_verdict(verdict, host, gpu)
     settings: dict[str, object] = {"gpus": [str(gpu.index)], "hosts": None, "disks": []}
     planned = run.settings.planned_stages
-    if others := {
-        name for name in planned if run.settings.catalogue.spec(name).subject not in OF_CARDS
-    }:
+    catalogue = run.settings.catalogue
+    if others := {name for name in planned if catalogue.spec(name).subject not in OF_CARDS}:
         settings["stages"] = [name for name in planned if name not in others]
     evidence = [
         each for each in run.evidence if each.host == host.name and each.stage not in others
@@ -58,7 +57,10 @@ def narrow(
         criteria=own_criteria(run.criteria, own, host.name, gpu),
         evidence=card_evidence(evidence, blames),
     )
-    return withheld(withholder, extract, own)
+    pack, own = withheld(withholder, extract, own)
+    for record, before in zip(pack.evidence, extract.evidence, strict=True):
+        record.part_health = before.part_health  # left only in records that can stay as sealed
+    return pack, own
 
 
 def withheld(withholder: Withholder, extract: Run, own: Verdict) -> tuple[Run, Verdict]:

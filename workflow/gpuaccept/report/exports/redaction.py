@@ -27,6 +27,7 @@ _UUID = re.compile(
     r"(?<![0-9a-f])[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?<=GPU-)[0-9a-f]{6}[0-9a-f-]*",
     re.IGNORECASE,
 )
+_GUID = re.compile(r"(?i)[0-9a-f]{4}(:[0-9a-f]{4}){3}|0x[0-9a-f]{12,16}")
 _ROOT = r"(?:file://|~\w*)?/(?![/ ]|(?:proc|sys|dev)/(?!shm))|[A-Za-z]:[\\/]|\\\\"
 _WHOLE_PATH = re.compile(rf"(?:{_ROOT})[^\n]+")
 _QUOTED_PATH = re.compile(rf"""(?<=(["']))(?:{_ROOT})[^\n]{{1,4096}}?(?=\1)""")
@@ -92,9 +93,10 @@ class Redactor:
             if len(text) >= _SHORTEST_SERIAL and _NO_PLACEHOLDER.search(text):
                 self._ids[text.lower()] = "serial"
                 self._alias("serial", text)
-        elif key in _UUIDS and text and not _UUID.fullmatch(text.removeprefix("GPU-")):
-            self._guids |= dict.fromkeys(spellings(text.lower()), text)
-            self._ids |= dict.fromkeys(spellings(text.lower()), "uuid")
+        elif _is_other_uuid(key, text):
+            spelt = spellings(text.lower())
+            self._guids |= dict.fromkeys(spelt, min(spelt))
+            self._ids |= dict.fromkeys(spelt, "uuid")
         elif key in ("host", "hosts", *_ATTENDING) and text and text not in self._hosts:
             is_set = key == "hosts" or "[" in text or "," in text  # as a repair's `host` may be
             for name in _host_names(text) if is_set else [text]:
@@ -103,10 +105,7 @@ class Redactor:
         return text
 
     def _alias(self, kind: str, text: str) -> str:
-        key = (
-            kind,
-            serial_key(text) if kind == "serial" else text if kind == FOLDER else text.lower(),
-        )
+        key = kind, {"serial": serial_key(text), FOLDER: text}.get(kind, text.lower())
         if key not in self._aliases:
             self._counts[kind] += 1
             self._aliases[key] = f"{REDACTED}{kind}-{self._counts[kind]}"
@@ -165,16 +164,26 @@ class Redactor:
 
 
 def _is_serial(key: str, text: str) -> bool:
-    """A repair may give a card's UUID in its serial's place."""
-    return key in _SERIALS and not _UUID.search(text)
+    """A repair may give a card's UUID, or a port's GUID, in its serial's place."""
+    return key in _SERIALS and not _UUID.search(text) and not _GUID.fullmatch(text)
+
+
+def _is_other_uuid(key: str, text: str) -> bool:
+    if key in _SERIALS:
+        return bool(_GUID.fullmatch(text))
+    return key in _UUIDS and bool(text) and not _UUID.fullmatch(text.removeprefix("GPU-"))
 
 
 def spellings(identifier: str) -> set[str]:
-    """Tools print a GUID with colons, or as one number."""
-    if not re.fullmatch(r"(?i)[0-9a-f]{4}(:[0-9a-f]{4}){3}", identifier):
+    """Tools print a GUID as one number, in bytes, in words, or as the end of an IPv6 address."""
+    if not _GUID.fullmatch(identifier):
         return {identifier}
-    digits = identifier.replace(":", "")
-    return {identifier, digits, f"0x{digits}", f"0x{digits.lstrip('0') or digits}"}
+    number = int(identifier.replace(":", ""), 16)
+    if not number:  # a port that has none
+        return {identifier}
+    raw, digits = number.to_bytes(8), f"{number:016x}"
+    short = ":".join(f"{int(word, 16):x}" for word in raw.hex(":", 2).split(":"))
+    return {digits, f"0x{digits}", hex(number), raw.hex(":"), raw.hex(":", 2), short}
 
 
 def short_name(host: str) -> str:

@@ -250,6 +250,7 @@ COUNTERS = {
     "power_brake_s": "Power brake, seconds",
 }
 _ACRONYMS = (
-    "ACS AER BIOS CPU DMI ECC GPU GSP IOMMU InfoROM MIG NUMA NVLink PCI PCIe SM SRAM UUID VBIOS"
+    "ACS AER BIOS CPU DIMMs DMI ECC GPU GPUDirect GSP IOMMU InfoROM MIG NUMA NVLink PCI PCIe SM "
+    "SMART SRAM UUID VBIOS"
 )
 SPELLINGS = {word.lower(): word for word in _ACRONYMS.split()}

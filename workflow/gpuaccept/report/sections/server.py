@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from gpuaccept.model.equipment import FOLDER, drive_size, find_part, line_rate
+from gpuaccept.model.equipment import FOLDER, drive_size, find_part, line_rate, locked_memory
 from gpuaccept.model.evidence import Measurement
 from gpuaccept.model.inventory import Link
 from gpuaccept.model.network import SOCKETS, Attendance, DriverlessCard, Network, Port
-from gpuaccept.model.parts import Subject
+from gpuaccept.model.parts import Subject, places
 from gpuaccept.model.server import Disk, Server
 from gpuaccept.model.units import show_bytes
-from gpuaccept.model.verdict import Check, Status, worst
+from gpuaccept.model.verdict import Status, worst
 from gpuaccept.report import words
 from gpuaccept.report.host import HostView
 from gpuaccept.report.picking import grouped
@@ -58,19 +58,15 @@ def _trimmed(table: Table) -> Table:
 
 
 def _row(host: HostView, part: Subject, *cells: object, note: str = "") -> Row:
-    status = worst(check.status for check in host.checks_on(part))
+    status = host.status_of(part)
     texts = ["" if cell is None else str(cell) for cell in cells]
     return Row(part.name, texts, status, "Not judged" if status == "skip" else "", note)
 
 
 def _figure(host: HostView, metric: str, part: Subject) -> str | None:
-    own = (each for each in host.measurements(metric) if part.place in _places(each))
+    own = (each for each in host.measurements(metric) if part.place in places(each.subjects))
     found = next((each for each in own if each.value is not None), None)
     return words.figure(found.value, found.unit) if found else None
-
-
-def _places(record: Measurement | Check) -> list[tuple[str, str]]:
-    return [subject.place for subject in record.subjects]
 
 
 def _bytes(size: int | None) -> str | None:
@@ -150,10 +146,9 @@ def network(host: HostView) -> Sheet | None:
     found: Network | None = next((each.network for each in host.evidence if each.network), None)
     if found is None or not (found.ports or found.driverless):
         return None
-    locked = found.locked_memory_bytes
     facts: dict[str, object] = {
         "Ports up": f"{sum(port.is_active for port in found.ports)} of {len(found.ports)}",
-        "Locked memory": "unlimited" if locked == -1 else _bytes(locked),
+        "Locked memory": locked_memory(found),
         "GPUDirect": found.gpudirect,
     }
     port = ["State", "#Rate", "@GUID", "Firmware", "@PCI address", "PCIe link", "#Nearest GPU"]
@@ -180,8 +175,12 @@ def _path(found: Iterable[Measurement]) -> str | None:
 def _transfers(host: HostView, port: Subject, stage: str) -> Iterator[Row]:
     """A row for each partner. The port's status goes beside the last."""
     status = worst(check.status for check in host.checks_on(port) if check.stage == stage)
-    own = [each for each in host.measurements("internode.pair") if port.place in _places(each)]
-    best = [each for each in host.measurements("internode.send") if port.place in _places(each)]
+    own = [
+        each for each in host.measurements("internode.pair") if port.place in places(each.subjects)
+    ]
+    best = [
+        each for each in host.measurements("internode.send") if port.place in places(each.subjects)
+    ]
     turns = grouped(
         ((each.context.get("round"), each.context.get("partner")), each) for each in own
     )
@@ -203,6 +202,11 @@ def _transfers(host: HostView, port: Subject, stage: str) -> Iterator[Row]:
         yield Row(port.name, [""] * 5, status, "Not tested" if status == "skip" else "", note)
 
 
+def _rate_or_why(found: Measurement) -> str:
+    why = found.skipped or found.error
+    return f"none: {why}" if found.value is None and why else words.figure(found.value, found.unit)
+
+
 def between_hosts(host: HostView) -> Sheet | None:
     evidence = next((each for each in host.evidence if each.attendance), None)
     if evidence is None:
@@ -214,8 +218,7 @@ def between_hosts(host: HostView) -> Sheet | None:
         "Never arrived": words.host_set(met.absent),
         "Stopped answering": words.host_set(met.lost),
         "Rounds of pairs": met.rounds or None,
-        "All-reduce over hosts": ring
-        and (words.figure(ring.value, ring.unit) if ring.value else "not measured"),
+        "All-reduce over hosts": ring and _rate_or_why(ring),
     }
     ports = dict.fromkeys(s for each in evidence.measurements for s in each.subjects)
     rows = [row for p in ports if p.kind == "port" for row in _transfers(host, p, evidence.stage)]
