@@ -16,7 +16,14 @@ from gpuaccept.model.server import NumaNode
 
 NODES, _CPUS = "sys/devices/system/node", "sys/devices/system/cpu"
 _GRACE_SOC, _GRACE = "jep106:036b:0241", "NVIDIA Grace (Neoverse V2)"
-_ARM_CORES = {"0xd0c": "N1", "0xd40": "V1", "0xd49": "N2", "0xd4f": "V2"}
+_ARM_CORES = {
+    "0xd0c": "Neoverse N1",
+    "0xd40": "Neoverse V1",
+    "0xd49": "Neoverse N2",
+    "0xd4f": "Neoverse V2",
+    "0xd85": "Cortex-X925",
+    "0xd87": "Cortex-A725",
+}
 Place = tuple[str | None, str | None]
 """A thread's socket, and what tells its core from the others there."""
 
@@ -26,8 +33,10 @@ def model(root: Path) -> str | None:
     info = root / "proc/cpuinfo"
     if any(text(soc / "soc_id") == _GRACE_SOC for soc in entries(root / "sys/bus/soc/devices")):
         return _GRACE
-    core = field(info, "CPU implementer") == "0x41" and _ARM_CORES.get(f"{field(info, 'CPU part')}")
-    named = f"Neoverse {core}" if core else field(info, "model name")
+    parts = set(re.findall(r"^CPU part\s*: (\w+)", text(info) or "", re.M))
+    if field(info, "CPU implementer") == "0x41" and parts and parts <= _ARM_CORES.keys():
+        return " + ".join(sorted(_ARM_CORES[part] for part in parts))
+    named = field(info, "model name")
     return None if named in ("", "unknown") else named
 
 
