@@ -253,7 +253,7 @@ class SimulatedMachine:
         return server.network(self._spec)
 
     def wires(self) -> SimulatedWires:
-        return SimulatedWires(self._spec, self._space, self.open, self.network, self.port_traffic)
+        return SimulatedWires(self._spec, self._space, self.open, self.port_traffic)
 
     def diagnose(self, error: Exception) -> Problem | None:
         if isinstance(error, MemoryError):

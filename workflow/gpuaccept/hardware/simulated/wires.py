@@ -6,13 +6,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from gpuaccept.hardware.interface import Buffer, Halt, RanksStopped, bus_share, silent_ranks
+from gpuaccept.hardware.simulated import server
 from gpuaccept.hardware.simulated.context import AddressSpace, work
 from gpuaccept.hardware.simulated.faults import Fault
 from gpuaccept.hardware.simulated.gpu import SimulatedGpu, weighted_sum
 from gpuaccept.hardware.simulated.memory import Content
 from gpuaccept.hardware.simulated.spec import MachineSpec
 from gpuaccept.hardware.wires import Way
-from gpuaccept.model.network import ETHERNET, SOCKETS, Network, Port
+from gpuaccept.model.network import ETHERNET, SOCKETS, Port
 from gpuaccept.model.record import Record
 
 INTERFACE = "eth0"  # which every simulated host has
@@ -104,7 +105,6 @@ class SimulatedWires:
     spec: MachineSpec
     space: AddressSpace
     open: Callable[[int], SimulatedGpu]
-    network: Callable[[], Network]
     traffic: Counter[str]
 
     def interface(self, name: str) -> Port | None:
@@ -112,8 +112,8 @@ class SimulatedWires:
         return port if name == INTERFACE else None
 
     def _fault(self, kind: str, port: Port) -> Fault | None:
-        number = [*(each.name for each in self.network().ports), INTERFACE].index(port.name)
-        return next((f for f in self.spec.faults if (f.kind, f.port) == (kind, number)), None)
+        names = [each.name for each in server.ports(self.spec).values()]
+        return self.spec.on_part(kind, [*names, INTERFACE].index(port.name))
 
     @contextmanager
     def crossing(
