@@ -876,6 +876,12 @@ bad_route:
   title: Two sound ports are bad with each other
   points_to: host
   remedy: Suspect the switches between them, and their links and routes. `ibtracert` shows the way.
+stalled_once:
+  title: A transfer between hosts stopped, and later ones passed
+  points_to: host
+  remedy: >-
+    A job would have died of it. Read NCCL's warnings in the stage's log on both hosts, and the
+    switches' counters, then test again.
 slow_pair:
   title: The path between two hosts is slow
   points_to: host

@@ -15,8 +15,16 @@ class Way(NamedTuple):
     gpudirect: bool | None = None
 
 
+class Stalled(Exception):
+    """What takes several hosts did not end. Any of them may be the cause, or what lies between."""
+
+
+def no_end(seconds: float) -> Stalled:
+    return Stalled(f"it did not end within {seconds:.0f} s")
+
+
 class Crossing(Protocol):
-    """A rank on each of some GPUs, kept to some ports. Any call may raise RanksStopped."""
+    """A rank on each of some GPUs, kept to some ports. Their own faults raise RanksStopped."""
 
     @property
     def gpus(self) -> Mapping[int, Gpu]: ...

@@ -12,7 +12,7 @@ from itertools import combinations
 from statistics import median
 
 from gpuaccept.hardware.interface import HardwareError, RanksStopped
-from gpuaccept.hardware.wires import Crossing
+from gpuaccept.hardware.wires import Crossing, Stalled
 from gpuaccept.model.hostnames import fold_hosts
 from gpuaccept.model.inventory import Problem
 from gpuaccept.model.network import Attendance, Port, carrying_ports
@@ -36,7 +36,6 @@ from gpuaccept.stages.session import Session
 _PATIENCE_S = 60.0  # NCCL takes about 30 s to give up on a dead link
 _CALLS_IN_A_STEP = 10
 _FOR_A_RING = 4  # times the patience: thousands of ranks are slow to join
-_OF_THE_NETWORK = ("timeout", "nccl_error", "nvls_error")
 Work = Callable[[Crossing, Side], None]
 
 
@@ -175,11 +174,10 @@ class _Visit:
                     crossing.join_hosts(list(map(str, given)), hosts.index(self.host))
                     work(crossing, side)
                     crossing.leave()
+        except Stalled as stall:
+            side.stall = str(stall)
         except RanksStopped as stop:
-            if offers is not None and stop.problem.code in _OF_THE_NETWORK:
-                side.stall = stop.problem.message
-            else:
-                side.fault, self.fault = stop.problem, self.fault or stop.problem
+            side.fault, self.fault = stop.problem, self.fault or stop.problem
         if offers is None:
             self._exchange(Side(), allowed_s)
         if crossing:

@@ -98,7 +98,7 @@ def _record(
 
 
 def _failures(end: End, standings: Standings) -> Facts:
-    """Whom it never reached though they passed, or else whom it failed with twice, and only."""
+    """Whom it never reached though they passed, failed with twice and only, or once hung with."""
     trials = standings.trials[end]
     stalls = [each for each in trials if each.stall and standings.has_passed(each.partner)]
     if stalls and not any(each.sent and each.received for each in trials):
@@ -106,7 +106,10 @@ def _failures(end: End, standings: Standings) -> Facts:
         return {"stalled_with": partners, "stall": stalls[-1].stall}
     disputed = [str(trial.partner) for trial in standings.disputes(end)]
     twice = dict.fromkeys(partner for partner in disputed if disputed.count(partner) > 1)
-    return {"bad_only_with": listed(twice)} if twice else {}
+    if twice:
+        return {"bad_only_with": listed(twice)}
+    hung = {str(trial.partner): trial.stall for trial in standings.hiccups(end)}
+    return {"hung_with": listed(hung), "stall": [*hung.values()][-1]} if hung else {}
 
 
 def _add_data(

@@ -166,6 +166,17 @@ class Standings:
         cleared = {trial.partner for trial in trials if not is_bad(trial)}
         return [trial for trial in trials if trial.partner not in cleared]
 
+    def hiccups(self, end: End) -> list[Trial]:
+        """Its stalls that no bad port explains, nor a partner that stalled with more ports."""
+
+        def stalls(one: End) -> list[Trial]:
+            return [t for t in self.trials[one] if t.stall and self._passed >= {one, t.partner}]
+
+        def breadth(one: End) -> int:
+            return len({trial.partner for trial in stalls(one)})
+
+        return [trial for trial in stalls(end) if breadth(trial.partner) <= breadth(end)]
+
     def pairs(self, rail: Sequence[End]) -> list[Pair]:
         """Of the next round on one rail, whose ports are in the order of their hosts."""
         met = {end: {trial.partner for trial in self.trials[end]} for end in rail}

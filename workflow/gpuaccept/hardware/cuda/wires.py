@@ -7,10 +7,11 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-from gpuaccept.hardware.cuda.ranks import ProcessRanks
-from gpuaccept.hardware.interface import Buffer, Joining
-from gpuaccept.hardware.wires import Way
+from gpuaccept.hardware.cuda.ranks import Call, ProcessRanks
+from gpuaccept.hardware.interface import Buffer, Joining, RanksStopped
+from gpuaccept.hardware.wires import Stalled, Way, no_end
 from gpuaccept.model.inventory import Card
 from gpuaccept.model.network import ETHERNET, SOCKETS, Port
 
@@ -79,22 +80,34 @@ class NcclCrossing(ProcessRanks):
     def offer(self, is_first: bool) -> str:
         return self.ask({min(self.gpus): ("name_a_group",)})[0].hex() if is_first else ""
 
+    def _across(self, calls: Mapping[int, Call]) -> list[Any]:
+        """For calls that wait on other hosts, so that silence is not the ranks' own fault."""
+        try:
+            return self.ask(calls)
+        except RanksStopped as stop:
+            if stop.problem.code == "timeout":
+                raise no_end(self._patience_s) from None
+            if stop.problem.code == "nccl_error":
+                raise Stalled(stop.problem.message) from None
+            raise
+
     def join_hosts(self, offers: Sequence[str], place: int) -> None:
         name, each, self._place = bytes.fromhex(offers[0]), len(self.gpus), place
         ranks = enumerate(self.gpus, place * each)
-        self.ask({gpu: ("join", Joining(name, rank, each * len(offers))) for rank, gpu in ranks})
+        self._across({g: ("join", Joining(name, rank, each * len(offers))) for rank, g in ranks})
 
     def send(self, sender: int, output: Buffer, source: Buffer, repeats: int) -> float:
         is_ours = sender == self._place
         call = "transfer", source if is_ours else output, 1 - self._place, is_ours, repeats
-        return float(max(self.ask(dict.fromkeys(self.gpus, call))))
+        return float(max(self._across(dict.fromkeys(self.gpus, call))))
 
     def allreduce(self, outputs: Sequence[Buffer], inputs: Sequence[Buffer], repeats: int) -> float:
         ends = zip(self.gpus, outputs, inputs, strict=True)
-        return float(max(self.ask({g: ("run", "all-reduce", *held, repeats) for g, *held in ends})))
+        calls = {gpu: ("run", "all-reduce", *held, repeats) for gpu, *held in ends}
+        return float(max(self._across(calls)))
 
     def leave(self) -> None:
-        self.ask(dict.fromkeys(self.gpus, ("leave",)))
+        self._across(dict.fromkeys(self.gpus, ("leave",)))
 
     def read_log(self) -> str:
         if self._logs.is_dir():

@@ -12,7 +12,7 @@ from gpuaccept.hardware.simulated.faults import Fault
 from gpuaccept.hardware.simulated.gpu import SimulatedGpu, weighted_sum
 from gpuaccept.hardware.simulated.memory import Content
 from gpuaccept.hardware.simulated.spec import MachineSpec
-from gpuaccept.hardware.wires import Way
+from gpuaccept.hardware.wires import Way, no_end
 from gpuaccept.model.network import ETHERNET, SOCKETS, Port
 from gpuaccept.model.record import Record
 
@@ -56,12 +56,13 @@ class SimulatedCrossing:
             try:
                 gpu.driver.strike()
             except Halt as halt:
-                if halt.how == "crashed":
-                    message = f"the rank on GPU {index} crashed"
-                    raise RanksStopped("crashed", message, [index], index) from None
+                if halt.how == "timeout":
+                    raise silent_ranks([index], self.patience_s) from None
+                message = f"the rank on GPU {index} crashed"
+                raise RanksStopped("crashed", message, [index], index) from None
         if any(end.is_dead or end.transport != self.own.transport for end in self.ends):
             board.clock.advance(self.patience_s)
-            raise silent_ranks(list(self.gpus), self.patience_s)
+            raise no_end(self.patience_s)
 
     def send(self, sender: int, output: Buffer, source: Buffer, repeats: int) -> float:
         if sender != self.place:

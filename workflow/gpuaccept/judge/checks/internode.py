@@ -54,5 +54,8 @@ def _port(host: HostCase, stage: str, found: Measurement) -> Iterator[Check]:
         message = f"Transfers between {port} and {partners} were twice far too slow, or stalled."
         message += " Each end passed with others."
         yield reach("warn", message=message, cause="bad_route")
+    elif partners := facts.get("hung_with"):
+        message = f"A transfer between {port} and {partners} stopped: {facts.get('stall')}."
+        yield reach("warn", message=f"{message} Others passed.", cause="stalled_once")
     elif found.value is not None:
         yield reach("pass", message=f"Data passed between {port} and {facts.get('partner')}.")
