@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from gpuaccept.hardware.linux import allowance
+from gpuaccept.hardware.linux import allowance, cpus
 from gpuaccept.hardware.linux.chassis import LinuxChassis
 from gpuaccept.model.inventory import Link
 from hardware.fake_driver import plug, write
@@ -58,6 +58,12 @@ def test_two_sockets_with_unequal_ram(tmp_path, chassis):
     assert (server.memory_bytes, server.fitted_memory_bytes) == (110 * GIB, 112 * GIB)
 
 
+def test_a_node_may_give_its_cpus_only_as_a_mask(tmp_path):
+    files = {"node0/cpumap": "00000002,00000005", "node8/cpumap": "00000000,00000000"}
+    write_all(tmp_path / cpus.NODES, files)
+    assert cpus.node_cpus(tmp_path) == {0: {0, 2, 33}, 8: set()}
+
+
 def test_a_memory_map_that_is_smaller_than_the_ram_is_not_believed(tmp_path, chassis):
     two_sockets(tmp_path)
     write_all(tmp_path / "sys/devices/system/memory", {"block_size_bytes": 8000000, "memory0/a": 1})
@@ -102,8 +108,8 @@ def test_arm_cores_are_named_by_their_numbers(tmp_path, chassis, parts, name):
     ],
 )
 def test_a_gpu_s_memory_is_not_the_host_s(tmp_path, chassis, path, text, numbers):
-    for number, (cpus, size) in enumerate([("0-71", 480 * GIB), ("", 96 * GIB), ("", 0)]):
-        add_node(tmp_path, number, cpus, size)
+    for number, (own, size) in enumerate([("0-71", 480 * GIB), ("", 96 * GIB), ("", 0)]):
+        add_node(tmp_path, number, own, size)
     write(tmp_path, path, text)
     assert [node.number for node in chassis.describe().nodes] == numbers
 

@@ -8,7 +8,7 @@ from gpuaccept.hardware.interface import Census, Mismatches
 from gpuaccept.hardware.simulated import SimulatedMachine, read_machine
 from gpuaccept.model.metrics import DATA_TESTS, METRICS
 from gpuaccept.pipeline.resuming import kept_evidence
-from gpuaccept.pipeline.simulation import simulate
+from gpuaccept.pipeline.simulation import simulate, simulate_fleet
 
 GPU = type(SimulatedMachine(read_machine("h100"), "query").open(0))
 
@@ -28,7 +28,8 @@ def with_fault(base, **fault):
 
 
 def test_every_metric_is_recorded_and_every_test_finds_its_planted_error():
-    run = simulate("a100-pcie")
+    machines = {host: {"base": "a100-pcie"} for host in ("gpu1", "gpu2")}
+    run = simulate_fleet(machines, disks=["/scratch"])["gpu1"]
     measurements = [each for evidence in run.evidence for each in evidence.measurements]
     records = [each for evidence in run.evidence for each in evidence.integrity]
     assert {each.metric for each in measurements} == set(METRICS) - {"burst.fp8"}

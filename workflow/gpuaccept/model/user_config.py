@@ -78,6 +78,8 @@ def anchor(given: UserConfig, folders: list[Path]) -> UserConfig:
     result = dict(given)
     for key in (key for key in keys_with(Is.FILES) if isinstance(given.get(key), str | list)):
         names = [given[key]] if isinstance(given[key], str) else given[key]
+        if any(isinstance(name, str) and (not name.strip() or "\0" in name) for name in names):
+            raise UsageError(f"config: {key}: a path is empty, or has a NUL character")
         result[key] = [file(name) if isinstance(name, str) else name for name in names]
     if isinstance(stages := given.get("site_stages"), dict):
         result["site_stages"] = {name: _placed(each, folders[-1]) for name, each in stages.items()}

@@ -63,10 +63,21 @@ def one_a_core(cpus: set[int], root: Path) -> list[int]:
     return list(firsts.values())
 
 
+def _cpus_of(node: Path) -> set[int] | None:
+    """From its list, or where the kernel has none from its mask."""
+    if (listed := text(node / "cpulist")) is not None:
+        return numbers_in(listed)
+    digits = (text(node / "cpumap") or "").replace(",", "")
+    if not re.fullmatch("[0-9a-f]+", digits):
+        return None
+    mask = int(digits, 16)
+    return {cpu for cpu in range(mask.bit_length()) if mask >> cpu & 1}
+
+
 def node_cpus(root: Path) -> dict[int, set[int]]:
     """For each NUMA node. It is empty where the kernel shows none."""
-    nodes = {n: text(path / "cpulist") for n, path in numbered(root / NODES, "node").items()}
-    return {node: numbers_in(cpus) for node, cpus in nodes.items() if cpus is not None}
+    nodes = {n: _cpus_of(path) for n, path in numbered(root / NODES, "node").items()}
+    return {node: cpus for node, cpus in nodes.items() if cpus is not None}
 
 
 def _gpu_nodes(root: Path) -> set[int]:
