@@ -47,11 +47,12 @@ def hold_meetings(notes: JobNotes, is_stopped: Callable[[], bool]) -> None:
         _blame(folder, {host: refused[host] for host in waiting if host in refused})
         if not (waiting := [host for host in waiting if host in nodes]):
             break
-        near = [host for host in nodes if nodes[host].partition == nodes[waiting[0]].partition]
-        group = next_group(
-            [host for host in waiting if host in near],
+        there = settings.model_copy(update={"partition": nodes[waiting[0]].partition})
+        nodes = _fit(list(nodes), there, on_slurm)[0] | {waiting[0]: nodes[waiting[0]]}
+        group = next_group(  # of one partition, as a job must be
+            [host for host in waiting if host in nodes],
             settings.nodes_at_once,
-            partial(possible_guests, folder, settings, near),
+            partial(possible_guests, folder, settings, list(nodes)),
         )
         place = JobNotes(meeting_place(folder, number))
         place.write("hosts", "\n".join(group))
