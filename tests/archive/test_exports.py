@@ -3,7 +3,6 @@ import io
 import json
 import re
 import subprocess
-import zipfile
 from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
@@ -11,6 +10,7 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
+from archive.deliveries import contents, rows
 from gpuaccept.archive.folder import find_run, load_verdict
 from gpuaccept.archive.seal import seal_digest, verify
 from gpuaccept.judge import judge
@@ -39,18 +39,6 @@ def hostile(measured):
     run = measured(faults=[NARROW_LINK | {"gpu": 0}])
     run.settings.operator = run.evidence[1].device.name = run.evidence[1].device.serial = HOSTILE
     return judge(run)
-
-
-def rows(text):
-    return list(csv.DictReader(io.StringIO(text.removeprefix("\ufeff"), newline="")))
-
-
-def contents(path):
-    """All the text of an export, with the names in a zip."""
-    if not zipfile.is_zipfile(path):
-        return Path(path).read_text()
-    with zipfile.ZipFile(path) as archive:
-        return "".join(name + archive.read(name).decode() for name in archive.namelist())
 
 
 def test_csv_has_every_check_with_its_card_and_limit(faulty):

@@ -41,6 +41,8 @@ class Equipment:
     server: Server | None = None
     network: Network | None = None
     folders: dict[Subject, list[str]] = field(default_factory=dict)  # with the drives beneath
+    # By folder and data test: the drives that were beneath it when it last gave wrong data.
+    suspects: dict[tuple[str, str | None], list[Subject]] = field(default_factory=dict)
     crossings: list[Crossing] = field(default_factory=list)
     server_stages: set[str] = field(default_factory=set)
     port_stages: set[str] = field(default_factory=set)
@@ -81,6 +83,12 @@ def equipment_of(host: HostCase) -> Equipment:
             line = facts.get("line_gbps")
             if not figure.measurement.skipped:
                 rates[part, line if isinstance(line, int | float) else None].append(figure.value)
+    beneath = {folder.place: names for folder, names in found.folders.items()}
+    disks = found.server.disks or [] if found.server else []
+    for test in (each for evidence in host.evidence for each in evidence.integrity if each.errors):
+        for folder in (part for part in test.subjects if part.place in beneath):
+            drives = [disk.subject for disk in disks if disk.name in beneath[folder.place]]
+            found.suspects[folder.name, test.test] = drives
     for (port, line), values in rates.items():
         slower = min((value for value in values if value is not None), default=None)
         found.crossings.append(Crossing(port, slower, line))
@@ -97,6 +105,7 @@ def latest(runs: Sequence[Equipment]) -> Equipment:
         again = {folder.name for folder in run.folders}
         found.folders = {f: on for f, on in found.folders.items() if f.name not in again}
         found.folders |= run.folders
+        found.suspects |= run.suspects
         found.crossings += run.crossings
         found.server_stages |= run.server_stages
         found.port_stages |= run.port_stages
@@ -137,6 +146,15 @@ def _parts(name: str, own: Equipment) -> Iterator[PartVerdict]:
         yield _part(card.subject, pci_address=card.pci_address, model=card.pci_id)
 
 
+def _beneath(
+    folder: PartVerdict, first: Check, parts: list[PartVerdict], own: Equipment
+) -> list[PartVerdict]:
+    """Wrong data stands until a repair, but not against a drive that was fitted since."""
+    if (then := own.suspects.get((folder.name, first.metric))) is not None:
+        return [drive for each in then if (drive := find_part(parts, each))]
+    return [part for part in parts if part.kind == DISK and part.name in folder.drives]
+
+
 def _borne_on(
     finding: Finding, first: Check, parts: list[PartVerdict], own: Equipment
 ) -> list[PartVerdict]:
@@ -145,8 +163,8 @@ def _borne_on(
     subjects = parts_among(finding.subjects)
     named = [part for each in subjects if (part := find_part(parts, each))]
     if named:
-        drives = {name for part in named for name in part.drives}
-        return named + [p for p in parts if p.kind == DISK and p.name in drives and p not in named]
+        drives = [drive for part in named for drive in _beneath(part, first, parts, own)]
+        return list({id(part): part for part in named + drives}.values())
     is_gap = finding.status in UNMEASURED and not subjects
     if first.kind == "record":
         return parts

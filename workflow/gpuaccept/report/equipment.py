@@ -55,8 +55,13 @@ def identity(part: PartVerdict) -> str:
     return ", ".join(filter(None, (part.model, numbered(part.subject), slot)))
 
 
-def named(host: HostVerdict | None, subjects: Iterable[Subject]) -> list[PartVerdict]:
-    """With the drives beneath a folder, and the server of what has no identity, such as its RAM."""
+def named(
+    host: HostVerdict | None, subjects: Iterable[Subject], position: int | None
+) -> list[PartVerdict]:
+    """With the drives beneath a folder, and the server of what has no identity, such as its RAM.
+
+    `position` is that of the finding, if there is one, which a drive that came later does not bear.
+    """
     parts = host.parts if host else []
     found = [find_part(parts, each) or as_part(each) for each in subjects]
     drives = {drive for part in found for drive in part.drives}
@@ -64,17 +69,19 @@ def named(host: HostVerdict | None, subjects: Iterable[Subject]) -> list[PartVer
     return [part for part in found if part.kind != SERVER or part in parts] + [
         part
         for part in parts
-        if (part.kind == DISK and part.name in drives) or (part.kind == SERVER and is_within)
+        if (part.kind == DISK and part.name in drives and position in (None, *part.findings))
+        or (part.kind == SERVER and is_within)
     ]
 
 
 def blamed(verdict: Verdict, finding: Finding) -> list[PartVerdict]:
     """The parts that it names, or else the server, if it bears on that."""
     host = next((host for host in verdict.hosts if host.name == finding.host), None)
-    return named(host, parts_among(finding.subjects)) or [
-        part
-        for part in (host.parts if host else ())
-        if part.kind == SERVER and any(verdict.findings[at] is finding for at in part.findings)
+    parts = host.parts if host else []
+    borne = (at for part in parts for at in part.findings if verdict.findings[at] is finding)
+    position = next(borne, None)
+    return named(host, parts_among(finding.subjects), position) or [
+        part for part in parts if part.kind == SERVER and position in part.findings
     ]
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from gpuaccept.judge.case import Case
 from gpuaccept.judge.observations import observations_of
 from gpuaccept.judge.previous.changes import find_changes, joined
-from gpuaccept.judge.previous.figures import figure_checks, part_checks, previous_check
+from gpuaccept.judge.previous.figures import figure_checks, is_of_cards, part_checks, previous_check
 from gpuaccept.judge.previous.matching import Matches, PlacedCard, match
 from gpuaccept.judge.previous.parts import compare_equipment
 from gpuaccept.model.regression import regression
@@ -152,7 +152,7 @@ def _about_figures(count: int, case: Case, before: Case, matches: Matches) -> Ch
 
 def _has_gpu_figures(case: Case) -> bool:
     figures = (figure for host in case.hosts for figure in observations_of(host).values())
-    return any(not figure.subjects and figure.indices for figure in figures)
+    return any(is_of_cards(figure) and figure.indices for figure in figures)
 
 
 def compare(case: Case) -> Comparison:

@@ -145,11 +145,16 @@ def _compare_figure(old: Figure | None, new: Figure, run: Run) -> Check | None:
     return check(status, message, value=new.value, unit=metric.unit, limit=limit)
 
 
+def is_of_cards(figure: Figure) -> bool:
+    """Else it is compared within its host, whichever cards that now has."""
+    return not figure.subjects and not figure.host.catalogue.spec(figure.metric.stage).spans_hosts
+
+
 def figure_checks(matches: Matches, run: Run) -> Iterator[Check]:
     earlier = {new.gpu: old for new, old in matches.cards.items() if new.gpu}
     stored = {host: observations_of(host) for host in {old.host for old in earlier.values()}}
     for host in dict.fromkeys(gpu.host for gpu in earlier):
-        for new in (figure for figure in observations_of(host).values() if not figure.subjects):
+        for new in filter(is_of_cards, observations_of(host).values()):
             found = [earlier[gpu] for gpu in new.gpus if gpu in earlier]
             if not found or len(found) < len(new.indices):  # `previous.cards` tells of a new card
                 continue
@@ -166,7 +171,7 @@ def figure_checks(matches: Matches, run: Run) -> Iterator[Check]:
 def part_checks(host: HostCase, earlier: HostCase, parts: PartChanges, run: Run) -> Iterator[Check]:
     """Figures of the host and of its other parts. A part that came or went is told once."""
     now, before = (
-        {key: figure for key, figure in observations_of(each).items() if figure.subjects}
+        {key: figure for key, figure in observations_of(each).items() if not is_of_cards(figure)}
         for each in (host, earlier)
     )
     for new in now.values():

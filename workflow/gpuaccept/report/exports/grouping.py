@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from gpuaccept.model.equipment import SERVER, find_part
 from gpuaccept.model.parts import parts_among
 from gpuaccept.model.verdict import Check, GpuVerdict, PartVerdict, Verdict
-from gpuaccept.report import words
+from gpuaccept.report import equipment, words
 
 
 @dataclass
@@ -22,6 +22,20 @@ class Group:
         if self.part and self.part.kind != SERVER:
             return f"{self.host}/{self.part.name.lstrip('/')}"
         return f"{self.host}/gpu{self.card.index}" if self.card else self.host or "run"
+
+
+def parts_by_check(verdict: Verdict) -> dict[int, list[PartVerdict]]:
+    """The parts besides GPUs that each check bears on, by the identity of its record."""
+    hosts = {host.name: host for host in verdict.hosts}
+    findings = {check: at for at, each in enumerate(verdict.findings) for check in each.checks}
+    return {
+        id(check): equipment.named(
+            hosts.get(check.host),
+            parts_among(check.subjects) if check.gpus else check.subjects,
+            findings.get(position),
+        )
+        for position, check in enumerate(verdict.checks)
+    }
 
 
 def by_card(verdict: Verdict) -> list[Group]:

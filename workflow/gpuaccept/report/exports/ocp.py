@@ -5,9 +5,9 @@ import json
 import ocptv.output as tv
 from ocptv.output.dut import HardwareInfo
 
-from gpuaccept.model.verdict import UNMEASURED, Check, Verdict
+from gpuaccept.model.verdict import UNMEASURED, Check, PartVerdict, Verdict
 from gpuaccept.report import equipment, words
-from gpuaccept.report.exports.grouping import account, by_card, label
+from gpuaccept.report.exports.grouping import Group, account, by_card, label, parts_by_check
 from gpuaccept.report.signing import is_of_other_parts
 
 _ENDS = {
@@ -102,6 +102,18 @@ def _emit(step: tv.TestStep, check: Check, card: HardwareInfo | None) -> None:
         )
 
 
+def _hardware(
+    group: Group, check: Check, parts: list[PartVerdict], entries: dict[int, HardwareInfo]
+) -> HardwareInfo | None:
+    """A folder's is that of its drive, if it has just one."""
+    if group.card or check.gpus:
+        return entries.get(id(group.card))
+    if not check.subjects and is_of_other_parts(check):
+        return entries.get(id(group.part))
+    found = [entries[id(part)] for part in parts if id(part) in entries]
+    return found[0] if len(found) == 1 else None
+
+
 def as_ocp(verdict: Verdict, seal: str | None = None) -> str:
     output = _Lines(verdict)
     tv.config(writer=output, enable_runtime_checks=False)
@@ -117,12 +129,12 @@ def as_ocp(verdict: Verdict, seal: str | None = None) -> str:
     if notice := words.ORIGINS.get(verdict.origin):
         run.add_log(tv.LogSeverity.WARNING, notice, source_location=None)
     run.add_log(tv.LogSeverity.INFO, verdict.scope.headline, source_location=None)
+    named = parts_by_check(verdict)
     for group in by_card(verdict):
         step = run.add_step(group.name)
         step.start()
         for check in group.checks:
-            is_own = group.card or (not check.gpus and (check.subjects or is_of_other_parts(check)))
-            _emit(step, check, cards.get(id(group.card or group.part)) if is_own else None)
+            _emit(step, check, _hardware(group, check, named[id(check)], cards))
         unfinished = any(check.status in UNMEASURED for check in group.checks)
         step.end(status=tv.TestStatus.ERROR if unfinished else tv.TestStatus.COMPLETE)
     status, result = _ENDS[verdict.verdict]

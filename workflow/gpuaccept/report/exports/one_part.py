@@ -10,7 +10,7 @@ from gpuaccept.model.metrics import INVENTORY
 from gpuaccept.model.parts import Subject, goes_by, parts_among
 from gpuaccept.model.run import Run
 from gpuaccept.model.verdict import UNTROUBLED, Check, HostVerdict, PartVerdict, Verdict
-from gpuaccept.report import equipment, words
+from gpuaccept.report import equipment
 from gpuaccept.report.exports.card_evidence import leave_out_others
 from gpuaccept.report.exports.card_verdict import order_rows, own_waiver
 from gpuaccept.report.exports.one_gpu import own_criteria, withheld
@@ -59,7 +59,7 @@ class _Share:
 
 def _verdict(verdict: Verdict, share: _Share) -> Verdict:
     host, part = share.host, share.part
-    positions = sorted({position for each in share.parts for position in each.findings})
+    positions, outcome = part.findings, part.verdict
     findings = [verdict.findings[position] for position in positions]
     told = {at for each in findings for at in each.checks[:1]} | {
         at
@@ -75,9 +75,10 @@ def _verdict(verdict: Verdict, share: _Share) -> Verdict:
         if check.host in (host.name, "")
     }
     places = {at: place for place, at in enumerate(kept)}
-    outcome = min((each.verdict for each in share.parts), key=words.WORST_FIRST.index)
     parts = [
-        each.model_copy(update={"findings": list(map(positions.index, each.findings))})
+        each.model_copy(
+            update={"findings": [n for n, at in enumerate(positions) if at in each.findings]}
+        )
         for each in share.parts
     ]
     scope = {"gpus_tested": 0, "gpus_seen": 0, "not_tested": ["Anything else in its host"]}

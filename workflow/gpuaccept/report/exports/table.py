@@ -5,10 +5,10 @@ import io
 import re
 
 from gpuaccept.model.limits import BOUNDS
-from gpuaccept.model.parts import name_parts, parts_among
+from gpuaccept.model.parts import name_parts
 from gpuaccept.model.verdict import AppliedLimit, PartVerdict, Verdict
-from gpuaccept.report import equipment, words
-from gpuaccept.report.exports.grouping import by_card
+from gpuaccept.report import words
+from gpuaccept.report.exports.grouping import by_card, parts_by_check
 
 _LIMIT = (*BOUNDS, "expected", "ceiling")
 _CARD = ("name", "serial", "uuid", "pci_address")
@@ -36,14 +36,12 @@ def as_csv(verdict: Verdict, seal: str | None = None) -> str:
     table.writerow(COLUMNS)
     run = (verdict.run, verdict.origin, verdict.verdict, verdict.started.isoformat())
     drivers = {host.name: host.driver_version for host in verdict.hosts}
-    hosts = {host.name: host for host in verdict.hosts}
+    named = parts_by_check(verdict)
     for group in by_card(verdict):
         card = [getattr(group.card, key, None) for key in _CARD]
         for check in group.checks:
             limit, waiver = check.limit or AppliedLimit(), check.waiver
-            parts = equipment.named(
-                hosts.get(check.host), parts_among(check.subjects) if check.gpus else check.subjects
-            )
+            parts = named[id(check)]
             row = (
                 *(*run, check.host, drivers.get(check.host), " ".join(map(str, check.gpus)), *card),
                 *(check.id, check.status, check.value, check.unit),
