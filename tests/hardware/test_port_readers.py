@@ -112,6 +112,11 @@ def test_cards_that_show_no_port(tmp_path, kind, pci_id, driver, is_listed):
     assert found == [(ADDRESS, pci_id, driver)] * is_listed
 
 
+def test_a_driver_is_named_where_its_own_folder_is_hidden(tmp_path):
+    point(add_card(tmp_path, ADDRESS, driver=None) / "driver", "../../bus/pci/drivers/vfio-pci")
+    assert network.describe([], tmp_path).driverless[0].driver == "vfio-pci"
+
+
 def test_a_port_that_a_container_hides_is_not_driverless(tmp_path):
     (add_card(tmp_path, ADDRESS) / "infiniband").mkdir()
     assert network.describe([], tmp_path).driverless == []

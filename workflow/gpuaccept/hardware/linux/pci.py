@@ -36,7 +36,7 @@ def address_of(member: Path) -> str | None:
 
 
 def driver(path: Path) -> str | None:
-    return (path / "driver").resolve().name if (path / "driver").exists() else None
+    return (path / "driver").readlink().name if (path / "driver").is_symlink() else None
 
 
 def _link(path: Path, which: str) -> Link:
