@@ -1,8 +1,9 @@
-"""Does every simulated fault give its verdict, and blame no other GPU?
+"""Does every simulated fault give its verdict, and blame no other part?
 
 Alone: each fault, with ordinary and extreme parameters, on each GPU of each machine that it fits.
-In pairs: each two kinds on each machine with several GPUs; the GPUs and parameters are drawn.
-A fault is not paired with one that takes away the GPU or the stage that would show it.
+One of a server or its network is judged by itself, against an order and in a fleet of four.
+In pairs: each two kinds of a GPU's on each machine with several GPUs, with drawn GPUs and
+parameters. A fault is not paired with one that takes away the GPU or the stage that would show it.
 Every trial has its own `seed` and `unit`.
 """
 
@@ -11,18 +12,22 @@ import random
 import sys
 
 from gpuaccept.hardware.simulated import read_machine
-from gpuaccept.hardware.simulated.faults import FAULTS, HOST_FAULTS
+from gpuaccept.hardware.simulated.faults import FAULTS, HOST_FAULTS, PART_FAULTS
 from trial_runner import parser, run_all, trials
 
 
 def alone(base, kinds):
-    for kind, gpu in itertools.product(kinds, range(len(read_machine(base).hardware.gpus))):
-        yield from ([fault] for fault in trials.variants(kind, base, gpu))
+    for kind in kinds:
+        if kind in PART_FAULTS:
+            yield from ([fault] for fault in trials.part_variants(kind, base))
+            continue
+        for gpu in range(len(read_machine(base).hardware.gpus)):
+            yield from ([fault] for fault in trials.variants(kind, base, gpu))
 
 
 def in_pairs(base, kinds, chance):
     places = list(itertools.permutations(range(len(read_machine(base).hardware.gpus)), 2))
-    on_gpus = [kind for kind in FAULTS if kind not in HOST_FAULTS]
+    on_gpus = [kind for kind in FAULTS if kind not in (*HOST_FAULTS, *PART_FAULTS)]
     for pair in itertools.combinations_with_replacement(on_gpus, 2):
         if not set(pair) & set(kinds):
             continue

@@ -692,11 +692,13 @@ order_ram:
   <<: *mismatch
   title: The host has less RAM than was ordered
   explains: []
+  explains_in_host: [slow_ram]
 less_ram:
   title: The host has less RAM than its like
   points_to: host
   returns: if_it_persists
   remedy: *count_dimms
+  explains_in_host: [slow_ram]
 order_cpu:
   <<: *mismatch
   title: The CPUs are not those that were ordered

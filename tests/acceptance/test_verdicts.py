@@ -2,15 +2,16 @@
 
 import pytest
 
-from acceptance.trials import EXPECTED, HEALTHY, try_faulty, try_healthy, variants
-from gpuaccept.hardware.simulated.faults import FAULTS, HOST_FAULTS
+from acceptance.part_trials import OF_PARTS
+from acceptance.trials import EXPECTED, HEALTHY, part_variants, try_faulty, try_healthy, variants
+from gpuaccept.hardware.simulated.faults import FAULTS, HOST_FAULTS, PART_FAULTS
 
 SMALL = ("rtx4090-pair", "container", "workstation", "hgx-h100", "pcie-switched", "gh200")
 """Each fault goes on the first that it fits."""
 
 
 def test_there_are_fourteen_healthy_machines_and_an_expectation_for_every_fault():
-    assert len(HEALTHY) == 14 and EXPECTED.keys() == FAULTS.keys()
+    assert len(HEALTHY) == 14 and {*EXPECTED, *OF_PARTS} == FAULTS.keys()
 
 
 @pytest.mark.parametrize("base", HEALTHY)
@@ -18,11 +19,17 @@ def test_a_healthy_machine_is_accepted(base):
     assert try_healthy({"base": base, "seed": len(base), "unit": len(base)}) == []
 
 
-@pytest.mark.parametrize("kind", FAULTS)
+@pytest.mark.parametrize("kind", EXPECTED)
 def test_a_fault_gives_its_verdict_and_blames_no_other_gpu(kind):
     gpu = 0 if kind in (*HOST_FAULTS, "c2c_links_down") else 1
     base, fault = next((base, fault) for base in SMALL for fault in variants(kind, base, gpu))
     assert try_faulty({"base": base, "faults": [fault]}) == []
+
+
+@pytest.mark.parametrize("kind", PART_FAULTS)
+def test_a_fault_of_a_server_or_a_port_is_named_alone_by_an_order_and_in_a_fleet(kind):
+    fault = part_variants(kind, "a100-pcie")[-1]
+    assert try_faulty({"base": "a100-pcie", "faults": [fault]}) == []
 
 
 @pytest.mark.parametrize(
@@ -51,6 +58,12 @@ def test_a_fault_gives_its_verdict_and_blames_no_other_gpu(kind):
             [{"kind": "slow_allreduce", "gpu": 7}, {"kind": "shared_uplink", "gpu": 6}],
         ),
         ("hgx-h100-faulty", []),
+        ("hgx-h100", [{"kind": "missing_dimm", "node": 1}]),
+        ("hgx-h100", [{"kind": "port_down", "port": 7}]),
+        ("hgx-h100", [{"kind": "port_slow", "port": 0}]),
+        ("hgx-b300", [{"kind": "slow_path", "port": 3}]),
+        ("gh200", [{"kind": "port_slow"}]),
+        ("pcie-switched", [{"kind": "disk_missing", "disk": 1}]),
     ],
     ids=lambda value: value if isinstance(value, str) else "+".join(f["kind"] for f in value),
 )

@@ -1,17 +1,20 @@
 """What each simulated fault must come to, and the trial that holds a judged run to it.
 
-The tests run a sample of the trials; benchmarks/faults.py and benchmarks/healthy.py run them all.
+part_trials.py has the faults of servers and networks. The tests run a sample of the trials;
+benchmarks/faults.py and benchmarks/healthy.py run them all.
 """
 
 import re
 from collections import Counter
 from typing import NamedTuple
 
+from acceptance.part_trials import try_healthy_parts, try_part_fault
 from gpuaccept.hardware.simulated import read_machine, shipped_machines
-from gpuaccept.hardware.simulated.faults import FAULTS, HOST_FAULTS
+from gpuaccept.hardware.simulated.faults import FAULTS, HOST_FAULTS, PART_FAULTS
 from gpuaccept.judge import judge
 from gpuaccept.model.errors import UsageError
 from gpuaccept.model.metrics import GEMM_TYPES, STAGES
+from gpuaccept.model.stages import shipped_catalogue
 from gpuaccept.model.verdict import ACCEPTED
 from gpuaccept.pipeline.simulation import simulate
 
@@ -116,11 +119,23 @@ def variants(kind, base, gpu):
         "fake_model": [{}, {"name": "NVIDIA GeForce RTX 5090"}],
     }.get(kind, [{}])
     if "stage" in FAULTS[kind]:
-        choices += [{"stage": stage} for stage in STAGES if stage != FAULTS[kind]["stage"]]
+        alone = (stage for stage in STAGES if not shipped_catalogue().spec(stage).spans_hosts)
+        choices += [{"stage": stage} for stage in alone if stage != FAULTS[kind]["stage"]]
     if kind in HOST_FAULTS:
         faults = [] if gpu else [{"kind": kind}]
     else:
         faults = [{"kind": kind, "gpu": gpu, **choice} for choice in choices]
+    return [fault for fault in faults if fits({"base": base, "faults": [fault]})]
+
+
+def part_variants(kind, base):
+    """A fault of the server or its network, on each part that can have it."""
+    fitted = read_machine(base).hardware.server
+    noun = next((key for key in ("node", "disk", "port") if key in PART_FAULTS[kind]), None)
+    count = {"node": 2, "disk": len(fitted.each_disk), "port": len(fitted.each_port)}
+    places = [{noun: number} for number in range(count[noun])] if noun else [{}]
+    choices = [{}, {"fatal": True}] if "fatal" in PART_FAULTS[kind] else [{}]
+    faults = ({"kind": kind, **place, **choice} for place in places for choice in choices)
     return [fault for fault in faults if fits({"base": base, "faults": [fault]})]
 
 
@@ -187,12 +202,14 @@ def try_healthy(machine):
     """Complaints about a healthy machine's verdict."""
     verdict = judge(simulate(machine))
     if verdict.verdict in (("accept",) if machine["base"] in FLAWLESS else ACCEPTED):
-        return []
+        return try_healthy_parts(machine)
     return [f"{verdict.verdict}: {finding.message}" for finding in verdict.findings]
 
 
 def try_faulty(machine):
     """Complaints about a faulty machine's verdict."""
+    if any(fault["kind"] in PART_FAULTS for fault in machine["faults"]):
+        return try_part_fault(machine)
     spec, run = read_machine(machine), simulate(machine)
     for evidence in run.evidence:  # as a run on disk would have them
         evidence.log = f"logs/{evidence.stage}.log"

@@ -6,6 +6,7 @@ Stages run in this process, and each distinct job is simulated once.
 import json
 import os
 import shlex
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -13,14 +14,19 @@ from typing import NamedTuple
 from unittest import mock
 
 from gpuaccept.archive.folder import load_verdict, write_evidence
-from gpuaccept.hardware.simulated import read_machine
+from gpuaccept.archive.stored_settings import load_settings
+from gpuaccept.hardware.simulated import read_machine, server
 from gpuaccept.hardware.simulated.inventory import survey
+from gpuaccept.model.equipment import stages_of_parts
+from gpuaccept.model.hostnames import expand_hosts
 from gpuaccept.model.user_config import gather
 from gpuaccept.pipeline import concluding, plan, start
 from gpuaccept.pipeline.finish import finish_run
 from gpuaccept.pipeline.fleet.merging import merge_runs
 from gpuaccept.pipeline.machines import simulated_machine, stage_rounds
 from gpuaccept.pipeline.measure import _to_do, surveyed_host
+from gpuaccept.pipeline.simulation import _Room, _Seat
+from gpuaccept.stages.invitation import Invitation, invitation
 from gpuaccept.stages.jobs import run_in_process
 
 _SIMULATED = {}
@@ -58,6 +64,12 @@ class Workshop:
     def serials(self, host):
         return [card.serial for card in survey(read_machine(self.machines[host])).cards]
 
+    def parts(self, host):
+        """Its drives and ports, by name."""
+        spec = read_machine(self.machines[host])
+        fitted = (*server.disks(spec).values(), *server.ports(spec).values())
+        return {part.name: part.subject for part in fitted}
+
     def _given(self, given):
         self._made += 1
         files = {
@@ -72,20 +84,23 @@ class Workshop:
         settings = job.settings.model_dump_json(include={"burn", "memory_passes", "seed", "level"})
         key = job.label, faults, settings, *job.settings.planned_stages, *map(str, job.subject)
         key += tuple(card.index for card in job.cards)
-        if spec is None or job.spec.always or job.spec.origin == "site":
-            evidence = run_in_process(job)
-        else:
-            evidence = _SIMULATED.get(key) or _SIMULATED.setdefault(key, run_in_process(job))
-        self.now += timedelta(seconds=1)
-        return evidence.model_copy(update={"host": job.host.name, "started": self.now})
+        is_own = job.spec.always or job.spec.origin == "site" or job.spec.name in stages_of_parts()
+        if spec is None or is_own:
+            return self._stamped(run_in_process(job))
+        evidence = _SIMULATED.get(key) or _SIMULATED.setdefault(key, run_in_process(job))
+        return self._stamped(_as_of(evidence, job.host.name, spec))
 
-    def begin(self, **given):
-        """Measure, and leave the run unfinished."""
+    def _stamped(self, evidence):
+        self.now += timedelta(seconds=1)
+        return evidence.model_copy(update={"started": self.now})
+
+    def begin(self, meets=False, **given):
+        """Measure, and leave the run unfinished. If it `meets` others, that is still to come."""
         made = plan.make_plan(self._given(given))
         folder, self.done = start.start_run(made), []
         if made.stages and (host := surveyed_host(folder)):
             spec = simulated_machine(made.settings)
-            for stage in made.stages:
+            for stage in (each for each in made.stages if not (meets and each == "internode")):
                 jobs = [
                     j
                     for r in _to_do(folder, stage_rounds(stage, host, made.settings, spec))
@@ -104,6 +119,34 @@ class Workshop:
     def run(self, host, /, **given):
         return self._finished(self.begin(simulate=str(self.folder / f"{host}.yaml"), **given))
 
+    def together(self, *hosts, resume=None, **given):
+        """A fleet's run. `resume` has the earlier runs of some of its hosts."""
+        own = {"in_fleet": True} | given
+        own = {
+            host: own | {"resume": str(resume[host])} if host in (resume or ()) else own
+            for host in hosts
+        }
+        files = {host: str(self.folder / f"{host}.yaml") for host in hosts}
+        runs = {h: self.begin(meets=True, simulate=files[h], host=h, **own[h]) for h in hosts}
+        room = _Room(list(hosts))
+
+        def take_part(host):
+            run, (settings, _) = runs[host], load_settings(runs[host])
+            invitation.set(Invitation(hosts, _Seat(room, host).taken))
+            spec = simulated_machine(settings)
+            try:
+                rounds = _to_do(run, stage_rounds("internode", surveyed_host(run), settings, spec))
+                return [run_in_process(job) for jobs in rounds for job in jobs]
+            finally:
+                room.leave(host)
+
+        with ThreadPoolExecutor(len(hosts)) as threads:
+            for run, found in zip(runs.values(), list(threads.map(take_part, hosts)), strict=True):
+                for evidence in found:
+                    write_evidence(run, self._stamped(evidence))
+        plan = {key: given[key] for key in ("stages", "level", "interface") if key in given}
+        return self.merge(*map(self._finished, runs.values()), **plan)
+
     def resume(self, run, /, **given):
         return self._finished(self.begin(resume=str(run), **given))
 
@@ -119,11 +162,28 @@ class Workshop:
         assert (program, verb) == ("gpuaccept", "run")
         flags = (word.removeprefix("--").replace("-", "_") for word in words[::2])
         given = gather([], dict(zip(flags, words[1::2], strict=True)), self.folder)
+        if hosts := given.pop("hosts", None):
+            del given["simulate"]
+            return self.together(*expand_hosts(hosts), **given)
         return self._finished(self.begin(**given))
 
     def retests(self, run):
         commands = (finding.retest for finding in load_verdict(run).findings)
         return [self.follow(command) for command in dict.fromkeys(commands) if command]
+
+
+def _as_of(evidence, host, spec):
+    """A copy of what another unit measured, with this one's name, drives and ports."""
+    fitted = (*server.disks(spec).values(), *server.ports(spec).values())
+    own = {part.subject.place: part.subject for part in fitted}
+    copy = evidence.model_copy()
+    copy.integrity = [each.model_copy() for each in evidence.integrity]
+    copy.part_health = [
+        each.model_copy(update={"subject": own.get(each.subject.place, each.subject)})
+        for each in evidence.part_health
+    ]
+    copy.move_to(host)
+    return copy
 
 
 @contextmanager

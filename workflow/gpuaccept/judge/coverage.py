@@ -20,6 +20,7 @@ class Coverage:
     verified: set[tuple[str, str]] = field(default_factory=set)  # places whose data was checked
     counted: set[str] = field(default_factory=set)  # kinds of part whose counters were read
     ram_bytes: float = 0  # that the RAM pass held
+    drives: set[str] = field(default_factory=set)  # beneath the folders that were verified
 
 
 def _ran(record: Integrity) -> bool:
@@ -37,6 +38,8 @@ def coverage_of(host: HostCase) -> Coverage:
             size = each.parameters.get("bytes")
             if each.value and isinstance(size, int) and _are(each.subjects, _NODE):
                 found.ram_bytes += 2 * size  # a source and a target
+            if _are(each.subjects, FOLDER) and each.subjects[0].place in found.verified:
+                found.drives.update(str(each.context.get("drives") or "").split())
     return found
 
 
@@ -50,27 +53,37 @@ def joined(runs: Iterable[Coverage]) -> Coverage:
         found.covered |= run.covered
         found.verified |= run.verified
         found.counted |= run.counted
+        found.drives |= run.drives
         found.ram_bytes = max(found.ram_bytes, run.ram_bytes)
     return found
 
 
 def untested_parts(host: HostCase, done: Coverage) -> list[str]:
     """`host` need hold only its surveys."""
-    folders = sorted(name for kind, name in done.verified if kind == FOLDER)
     told = {"disks"} if host.server else set()
     told |= {"network"} if host.network and host.network.ports else set()
     told |= {"network"} if any(kind == PORT for kind, _ in done.verified) else set()
     rest = listed(each for each in _BESIDES_GPUS if each not in done.covered | told)
     gaps = [f"The {rest}"] if rest else []
-    if host.server and "disks" not in done.covered:
-        other = f"Disks other than those beneath {listed(folders)}"
-        gaps.append(other if folders else "The disks' data and speed, which need `disks` and fio")
-    gaps += [*_ram(host, done), *_ports(host, done)]
+    gaps += [*_disks(host, done), *_ram(host, done), *_ports(host, done)]
     if unread := listed(_uncounted(host, done)):
         gaps.append(f"Error counters that could not be read: those of {unread}")
     if privileged := listed(_for_root(host)):
         gaps.append(f"What needs root: {privileged}")
     return gaps
+
+
+def _disks(host: HostCase, done: Coverage) -> Iterator[str]:
+    if not host.server or "disks" in done.covered:
+        return
+    folders = sorted(name for kind, name in done.verified if kind == FOLDER)
+    if not folders:
+        yield "The disks' data and speed, which need `disks` and fio"
+        return
+    yield f"The disks beyond one test file in {listed(folders, 8)}"
+    idle = [disk.name for disk in host.server.disks or () if disk.name not in done.drives]
+    if idle and done.drives:  # else nothing says which lie beneath
+        yield f"The data and speed of {listed(idle, 8)}, beneath none of `disks`"
 
 
 def _ram(host: HostCase, done: Coverage) -> Iterator[str]:
@@ -87,10 +100,11 @@ def _ports(host: HostCase, done: Coverage) -> Iterator[str]:
     ports = host.network.ports if host.network else []
     active = [port for port in ports if port.is_active]
     idle = [port.name for port in active if port.subject.place not in done.verified]
-    if idle and not any(kind == PORT for kind, _ in done.verified):
-        yield "Traffic between hosts, which takes a fleet"
+    if any(kind == PORT for kind, _ in done.verified):
+        yield from [f"Traffic through {listed(idle, 8)}"] if idle else []
+        yield "The links between switches, beyond those that the transfers happened to cross"
     elif idle:
-        yield f"Traffic through {listed(idle, 8)}"
+        yield "Traffic between hosts, which takes a fleet"
     if down := [port.name for port in ports if not port.is_active]:
         yield f"Ports that are down: {listed(down, 8)}"
 

@@ -48,7 +48,8 @@ def _judged(
     """Other tools plant no errors, so an imported test is taken at its word."""
     name, tests, subjects = parts[0].test, host.catalogue.data_tests, parts[0].subjects
     gpus = parts[0].gpus or ([] if evidence.gpu is None else [evidence.gpu])
-    if host.catalogue.spec(evidence.stage).spans_hosts or (name in tests and tests[name].of):
+    is_between_hosts = host.catalogue.spec(evidence.stage).spans_hosts
+    if is_between_hosts or (name in tests and tests[name].of):
         gpus = []  # they only ran it
     title = tests[name].title if name in tests else name
     check = partial(
@@ -62,7 +63,8 @@ def _judged(
         metric=name,
     )
     pair = f" from GPU {gpus[0]} to GPU {gpus[1]}" if is_pair(evidence.stage, gpus) else ""
-    pair += f" of {name_parts(subjects)}" if name_parts(subjects) else ""
+    if names := name_parts(subjects):
+        pair += f" {'through' if is_between_hosts else 'of'} {names}"
     tried = [part for part in parts if part.errors or not part.skipped]
     doubts = [doubt for part in tried if (doubt := _doubt(part, trusting))]
     if wrong := [part for part in parts if part.errors]:

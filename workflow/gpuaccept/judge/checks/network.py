@@ -22,7 +22,8 @@ def check_network(case: Case) -> Iterator[Check]:
         if (network := host.network) is None:
             continue
         carrying = carrying_ports(network.ports)
-        ordered = [port for _, ports in fill(host.port_lines, network.ports) for port in ports]
+        filled = fill(host.port_lines, network.ports)
+        ordered = [port for _, ports in filled for port in ports]
         for port in network.ports:
             kind = port.model, port.link_layer
             like = [each for each in network.ports if (each.model, each.link_layer) == kind]
@@ -30,7 +31,10 @@ def check_network(case: Case) -> Iterator[Check]:
             if port.is_active:
                 yield from _rate(host, port, like, port in ordered)
                 yield _link(host, port)
-        yield from mixed_firmware(host, network.ports, NETWORK_STAGE)
+        stated = [port for line, ports in filled if line.firmware for port in ports]
+        yield from mixed_firmware(
+            host, [port for port in network.ports if port not in stated], NETWORK_STAGE
+        )
         yield from (_driverless(host, card) for card in network.driverless)
         if carrying:
             yield _locked_memory(host, network)

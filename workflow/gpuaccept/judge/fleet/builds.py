@@ -47,7 +47,7 @@ def _in_words(tally: Tally) -> str:
     return listed(f"{count} of {kind}" for kind, count in tally) or "none"
 
 
-_RAM, _DISKS, _PORTS = "fleet.ram", "fleet.disks", "fleet.ports"
+_RAM, _DISKS, _PORTS, _FIRMWARE = "fleet.ram", "fleet.disks", "fleet.ports", "fleet.firmware"
 TRAITS = {
     "fleet.cpu": Trait("CPU", lambda server: server.cpu, "cpu"),
     "fleet.sockets": Trait("CPU sockets", lambda server: server.sockets, "sockets", "fewer_cpus"),
@@ -141,7 +141,7 @@ def against_build(host: HostCase, build: Build) -> Iterator[Check]:
         usual = build.usual.get(part.model or "")
         if usual and part.firmware and not (is_ordered and isinstance(part, Port)):
             yield host.check(
-                "fleet.firmware",
+                _FIRMWARE,
                 "pass" if part.firmware == usual.value else "warn",
                 "Firmware, against the fleet",
                 sentence(f"{part.subject} has firmware {part.firmware}, {_against(usual)}"),
@@ -150,6 +150,16 @@ def against_build(host: HostCase, build: Build) -> Iterator[Check]:
                 source="fleet",
                 cause="mixed_firmware",
             )
+
+
+def is_outvoted(check: Check, of_build: Sequence[Check]) -> bool:
+    """Whether it blames, of a host's parts with two versions of firmware, one with the usual."""
+    if (check.cause, check.source) != ("mixed_firmware", "siblings"):
+        return False
+    [part] = check.subjects
+    firmware = (each for each in of_build if each.id == _FIRMWARE)
+    alike = {c.subjects[0].place: c.status for c in firmware if c.subjects[0].model == part.model}
+    return alike.get(part.place) == "pass" and "warn" in alike.values()
 
 
 def _against(usual: Usual, show: Callable[[Any], str] = str) -> str:

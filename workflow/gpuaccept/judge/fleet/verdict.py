@@ -12,7 +12,7 @@ from gpuaccept.judge.checks.completeness import check_record
 from gpuaccept.judge.equipment import list_parts
 from gpuaccept.judge.findings import Group, group_by_cause, make_findings
 from gpuaccept.judge.fleet.attendance import check_duplicates, check_presence, check_shared_parts
-from gpuaccept.judge.fleet.builds import Build, against_build, builds_of, variants_of
+from gpuaccept.judge.fleet.builds import Build, against_build, builds_of, is_outvoted, variants_of
 from gpuaccept.judge.fleet.composing import compose, for_retests, partners_of, terms_met
 from gpuaccept.judge.fleet.criteria import as_one_case, check_criteria, is_the_hosts
 from gpuaccept.judge.fleet.delivery import check_delivery
@@ -186,6 +186,7 @@ def _enter_builds(estate: Estate, builds: Mapping[str, Build]) -> list[Check]:
     differing = set()
     for entry in estate.entries:
         checks = list(against_build(entry.machine, builds[entry.host]))
+        entry.troubles = [each for each in entry.troubles if not is_outvoted(each, checks)]
         entry.add_results(checks)
         agreed |= {check.id: check for check in checks if check.status == "pass"}
         differing |= {check.id for check in checks if check.status not in UNTROUBLED}
