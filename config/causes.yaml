@@ -678,14 +678,20 @@ ram_corrected:
   title: ECC is correcting many errors in the RAM
   points_to: host
   returns: if_it_persists
-  remedy: Find the DIMM with `ras-mc-ctl --error-count` or in the BMC's event log. Reseat it, and replace it if the errors go on.
+  remedy:
+    - unless: guest
+      do: Find the DIMM with `ras-mc-ctl --error-count` or in the BMC's event log. Reseat it, and replace it if the errors go on.
+    - *by_the_host
 ram_short:
   title: A NUMA node has less RAM than the others
   points_to: host
   returns: if_it_persists
-  remedy: &count_dimms >-
-    Look for a DIMM that is absent or switched off, in the BMC or with `sudo dmidecode -t memory`.
-    Reseat it, or ask the supplier for it.
+  remedy: &count_dimms
+    - unless: guest
+      do: >-
+        Look for a DIMM that is absent or switched off, in the BMC or with `sudo dmidecode -t memory`.
+        Reseat it, or ask the supplier for it.
+    - *by_the_host
   explains: [slow_ram, parts_changed]
   explains_in_host: [order_ram, less_ram]
 order_ram:
@@ -702,13 +708,19 @@ less_ram:
 order_cpu:
   <<: *mismatch
   title: The CPUs are not those that were ordered
-  remedy: Check that the BIOS has every core on, then ask the supplier. If the order file is wrong, correct it and judge this run again.
+  remedy:
+    - unless: guest
+      do: Check that the BIOS has every core on.
+    - Ask the supplier. If the order file is wrong, correct it and judge this run again.
   explains: []
 fewer_cpus:
   title: The host has fewer sockets or cores than its like
   points_to: host
   returns: if_it_persists
-  remedy: Check that the BIOS has every core on, and that `lscpu` shows none offline. Then ask the supplier.
+  remedy:
+    - unless: guest
+      do: Check that the BIOS has every core on, and that `lscpu` shows none offline. Then ask the supplier.
+    - *by_the_host
 other_build:
   title: Hosts of one product are built differently
   points_to: host
@@ -742,13 +754,19 @@ disk_link:
   title: A drive's PCIe link trained below what drive and slot allow
   points_to: host
   returns: if_it_persists
-  remedy: Reseat the drive and the backplane's cable. Return the drive if the fault follows it to another bay. A backplane that is narrow by design needs a waiver.
+  remedy:
+    - unless: guest
+      do: Reseat the drive and the backplane's cable. Return the drive if the fault follows it to another bay. A backplane that is narrow by design needs a waiver.
+    - *by_the_host
   explains_in_host: [slow_disk]
 disks_missing:
   title: The host has fewer drives than it should
   points_to: host
   returns: "yes"
-  remedy: Reseat any that `lspci` does not show, then ask the supplier. Only NVMe drives are counted, and not those behind a RAID controller.
+  remedy:
+    - unless: guest
+      do: Reseat any that `lspci` does not show, then ask the supplier. Only NVMe drives are counted, and not those behind a RAID controller.
+    - *by_the_host
 slow_disk:
   title: A folder's disk is slow
   points_to: host
@@ -778,21 +796,30 @@ port_slow:
   title: A port trained below its rate
   points_to: host
   returns: if_it_persists
-  remedy: &swap_cable >-
-    Clean and reseat its cable, and check the switch port's settings. Then swap the cable with a
-    neighbour's, and test again: if the fault stays, it is the card.
+  remedy: &swap_cable
+    - unless: guest
+      do: >-
+        Clean and reseat its cable, and check the switch port's settings. Then swap the cable with a
+        neighbour's, and test again: if the fault stays, it is the card.
+    - *by_the_host
   explains: [port_errors, slow_path, slow_pair, parts_changed]
   explains_in_host: [slow_fabric]
 ports_missing:
   title: The host has fewer working ports than it should
   points_to: host
   returns: if_it_persists
-  remedy: Compare `ibstat` and `lspci` with what was bought. Reseat any card that is not shown, check the cables, then ask the supplier.
+  remedy:
+    - unless: guest
+      do: Compare `ibstat` and `lspci` with what was bought. Reseat any card that is not shown, check the cables, then ask the supplier.
+    - *by_the_host
 port_link:
   title: A network card's PCIe link is slower than it should be
   points_to: host
   returns: if_it_persists
-  remedy: Reseat the card, and check its slot, riser and BIOS settings. Return the card if the fault follows it to another slot.
+  remedy:
+    - unless: guest
+      do: Reseat the card, and check its slot, riser and BIOS settings. Return the card if the fault follows it to another slot.
+    - *by_the_host
   explains: [slow_path, slow_pair]
   explains_in_host: [slow_fabric]
 port_errors:
@@ -800,18 +827,24 @@ port_errors:
   points_to: host
   returns: if_it_persists
   remedy: *swap_cable
-  explains: [no_path, slow_path, slow_pair, path_untested]
+  explains: [no_path, stalled_once, slow_path, slow_pair, path_untested]
 part_pcie_errors:
   title: A part's PCIe link has errors
   points_to: host
   returns: if_it_persists
-  remedy: Reseat the part and its riser or cable. Return it if the errors follow it to another slot.
+  remedy:
+    - unless: guest
+      do: Reseat the part and its riser or cable. Return it if the errors follow it to another slot.
+    - *by_the_host
   explains: [part_gone, slow_path]
 part_gone:
   title: A part stopped answering during the run
   points_to: host
   returns: if_it_persists
-  remedy: Read the kernel log, check the part's seating and cooling, and test again.
+  remedy:
+    - unless: guest
+      do: Read the kernel log, check the part's seating and cooling, and test again.
+    - *by_the_host
 counter_full:
   title: A port's error counter is full
   points_to: host
@@ -888,16 +921,22 @@ slow_pair:
   title: The path between two hosts is slow
   points_to: host
   remedy: >-
-    Either end may be the cause, or what lies between. Test again among three or more hosts at once.
-    If every pair is slow, suspect what all share: the MTU, ACS, the IOMMU and GPUDirect.
+    Its partner is not proven sound, so either end may be the cause, or what lies between. Test again
+    among three or more hosts at once. If every pair is slow, suspect what all share: the MTU, ACS, the
+    IOMMU and GPUDirect.
   explains: [slow_path]
+  explains_in_host: [slow_fabric]
 slow_path:
   title: A port carries less than it should
   points_to: host
   returns: if_it_persists
-  remedy: >-
-    The test cannot tell the card from its transceiver, cable and switch port. Clean and reseat the cable,
-    then swap it with a neighbour's, and test again: if the fault stays, it is the card or its PCIe path.
+  remedy:
+    - unless: guest
+      do: >-
+        The test cannot tell the card from its transceiver, cable and switch port. Clean and reseat the cable,
+        then swap it with a neighbour's, and test again: if the fault stays, it is the card or its PCIe path.
+    - *by_the_host
+  explains_in_host: [slow_fabric]
 slow_fabric:
   title: The all-reduce over hosts is slow
   points_to: host

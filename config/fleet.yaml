@@ -7,7 +7,8 @@ least_others: 2
 # Margins for figures that have no siblings.
 margins:
   allreduce.busbw: {warn: 15%, fail: 35%}
-  internode.allreduce: {warn: 30%}  # between rings, which may cross more switches or fewer
+  # Never a failure: one ring may cross switches that are oversubscribed by design, and another not.
+  internode.allreduce: {warn: 20%}
 
 # Chips differ one by one, so chance does not make all of a host's cards slow. Where every one of
 # several is past the warning margin, this is the failing margin.

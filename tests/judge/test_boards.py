@@ -16,9 +16,9 @@ from judge.runs import (
     change,
     check,
     device,
+    figure,
     inventory,
     run_of,
-    scale,
     told,
     with_order,
 )
@@ -325,7 +325,7 @@ def test_a_card_at_its_target_temperature(degrees, reason, speed, status):
     run = run_of("rtx4090-pair", gpus="0")
     for sample in artifact(run, "burn").health[0].samples:
         change(sample, temperature_c=degrees, reasons=[reason])
-    scale(run, "burn.throughput", speed)
+    figure(run, "burn.throughput").value = speed * figure(run, "gemm.bf16").value
     assert told(judge(run)) == ([] if status == "pass" else [("overheating", status, [0])])
 
 

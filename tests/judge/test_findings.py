@@ -139,7 +139,7 @@ def test_a_stage_without_evidence_is_missing(stage, gpu):
 def test_nothing_is_accepted_without_evidence_or_without_a_gpu():
     run = run_of()
     inventory(run).cards.clear()
-    del run.evidence[1:]
+    run.evidence[1:] = [each for each in run.evidence if each.server or each.network]
     assert told(judge(run)) == [("nothing_tested", "missing", [])]
     run.evidence.clear()
     assert judge(run).verdict == "incomplete"

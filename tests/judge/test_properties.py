@@ -86,7 +86,9 @@ def test_every_record_that_could_fail_a_card_is_missed_when_it_is_removed():
 @cache
 def judged_figures(machine):
     checks = judge(run_of(machine)).checks
-    return [(c.id, c.gpus) for c in checks if c.id in JUDGED_METRICS and c.value and c.gpus[0] == 0]
+    return [
+        (c.id, c.gpus) for c in checks if c.id in JUDGED_METRICS and c.value and c.gpus[:1] == [0]
+    ]
 
 
 MACHINES = ["container", "rtx4090-pair", "unlisted", "gb10"]

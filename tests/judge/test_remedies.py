@@ -21,7 +21,11 @@ from judge.runs import change, device, inventory, run_of
 
 NARROW = {"kind": "pcie_link", "gpu": 0, "width": 8}
 OF_SLOTS = r"riser|reseat|\bseat|its fan|another (slot|position)|swap slots|faster slot|bridges"
-OF_PARTS = {"part_limit_missed"}  # disks and ports are in slots on any machine
+OF_PARTS = {  # DIMMs, drives and network cards are in slots on any machine
+    *("part_limit_missed", "part_pcie_errors", "part_gone", "ram_corrected", "ram_short"),
+    *("less_ram", "disk_link", "disks_missing", "port_slow", "port_link", "port_errors"),
+    *("ports_missing", "slow_path"),
+}
 
 
 def remedy(run, cause, *gpus):

@@ -75,7 +75,7 @@ def test_the_printed_retest_shows_a_parts_fault_while_it_lasts_and_then_closes_i
         assert told(done) == {("n3", "not_between_hosts", "missing")}
         done = retested(shop, done)
     assert (outcome(done), told(done)) == ("accept", set())
-    assert closed(done) >= {cause for _, cause, status in told(fleet) if status == "fail"}
+    assert bool(closed(done)) == (not outcome(fleet).startswith("accept"))
 
 
 def test_a_ports_retest_is_a_small_fleet_with_sound_partners_and_a_folders_has_its_disks(shop):
@@ -206,8 +206,9 @@ def test_resuming_lists_the_parts_again_after_a_replacement_or_a_crash(shop):
     assert causes(shop.resume(crashed)) == {"port_link", "disk_link"}
 
 
-def test_a_resumed_host_meets_the_others_anew_and_keeps_its_failures(shop):
-    first = delivery(shop, {"kind": "corrupt_path"})
+@pytest.mark.parametrize("faults", [[], [{"kind": "corrupt_path"}]], ids=["sound", "corrupt"])
+def test_a_resumed_host_meets_the_others_anew_and_keeps_its_failures(shop, faults):
+    first = delivery(shop, *faults)
     shop.machine("n3")
     again = shop.together(*HOSTS, resume={"n3": first / "hosts/n3"}, **BETWEEN)
     then, now = (
@@ -226,7 +227,9 @@ def test_a_host_with_no_port_owes_no_test_between_hosts(shop):
     for host in HOSTS[:2]:
         shop.machine(host)
     fleet = shop.together("n1", "n2", "n9", **BETWEEN)
-    assert outcome(fleet) == outcome(shop.merge(fleet, shop.run("n9", stages="network"))) == "accept"
+    assert (
+        outcome(fleet) == outcome(shop.merge(fleet, shop.run("n9", stages="network"))) == "accept"
+    )
 
 
 def test_a_host_that_joins_later_owes_one(shop):

@@ -16,7 +16,7 @@ def test_every_tool_describes_the_same_two_cards():
     assert not found.troubles()
     verdict = found.verdict()
     assert (verdict.origin, verdict.verdict) == ("imported", "incomplete")
-    assert "Not in the logs: memory, compute and burn" in verdict.scope.not_tested
+    assert "Not in the logs: memory, compute, server, network and burn" in verdict.scope.not_tested
     assert verdict.scope.burn_s is None
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gpuaccept.judge.case import Case
+from gpuaccept.judge.case import LISTED_BY, Case
 from gpuaccept.judge.examining import examine
 from gpuaccept.judge.ledger.closing import Trouble, closing_of
 from gpuaccept.judge.ledger.entries import Entry, entry_of
@@ -50,6 +50,8 @@ def kept_evidence(
     due = _due(Estate([*held, entry], settings, repairs), has_rebooted=now.boot_id != then.boot_id)
     lacking = {(each.stage, each.gpu) for each in measured if not _proves(each, entry, settings)}
     due |= {stage for stage, _ in lacking if settings.catalogue.spec(stage).is_joint}
+    # The other hosts need it at their meeting, and the ledger keeps what the last one proved.
+    due |= {e.stage for e in measured if settings.catalogue.spec(e.stage).spans_hosts}
     kept = [e for e in measured if e.stage not in due and (e.stage, e.gpu) not in lacking]
     for evidence in kept:
         evidence.move_to(now.name)
@@ -62,11 +64,14 @@ def kept_evidence(
 def _due(estate: Estate, has_rebooted: bool) -> set[str]:
     """The stages to measure again, though they ran to their end."""
     entry, settings = estate.entries[-1], estate.plan
-    troubles = (trouble for each in settle(estate).open for trouble in each.troubles)
+    standing = settle(estate).open
+    troubles = (trouble for each in standing for trouble in each.troubles)
     due = {trouble.spec.name for trouble in troubles if _could_close(trouble, settings)}
+    unseen = (each.efforts for each in standing if each.check.cause == "replacement_unseen")
+    due |= {stage for efforts in unseen for stage in efforts if stage in LISTED_BY.values()}
     is_upset = has_rebooted or any(check.cause in UPSETS for check in entry.troubles)
     for spec in planned_specs(settings):
-        reads_links = spec.always or spec.holds == "path"
+        reads_links = spec.always or spec.holds == "path" or spec.name in LISTED_BY.values()
         if (is_upset and reads_links) or (spec.seeded and settings.seed != entry.settings.seed):
             due.add(spec.name)
     return {*due.intersection(settings.planned_stages), *redefined_stages(entry.settings, settings)}

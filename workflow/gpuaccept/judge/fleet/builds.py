@@ -203,9 +203,7 @@ def _ports(host: HostCase, ports: Sequence[Port], usual: Usual) -> Iterator[Chec
     title = "Ports, against the fleet"
     yield check(_PORTS, "skip" if own is None else status, title, message, cause="ports_missing")
     for line, found in filled:
-        others = (
-            f"where {counted(usual.hosts, 'host')} of its product have {line.count} at {line.kind}"
-        )
+        others = f"against {line.count} active at {line.kind} in {counted(usual.hosts, 'host')}"
         for port in found:
             yield check(
                 "fleet.port",

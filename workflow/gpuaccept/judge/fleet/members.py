@@ -7,7 +7,7 @@ from functools import cached_property
 from gpuaccept.judge.case import Case, HostCase
 from gpuaccept.judge.checks.agreement import Answer, answers_of
 from gpuaccept.judge.equipment import Equipment, equipment_of
-from gpuaccept.judge.fleet.speeds import Speeds, speeds_of
+from gpuaccept.judge.fleet.speeds import Causes, Speeds, causes_between_hosts, speeds_of
 from gpuaccept.judge.ledger.entries import Entry, entry_of
 from gpuaccept.model.evidence import Evidence
 from gpuaccept.model.fleet import HostRun
@@ -32,6 +32,7 @@ class Member:
     answers: list[Answer] = field(default_factory=list)
     entry: Entry = field(kw_only=True)
     equipment: Equipment = field(default_factory=Equipment, kw_only=True)
+    causes: Causes = field(default_factory=dict, kw_only=True)
 
     @property
     def name(self) -> str:
@@ -44,6 +45,11 @@ class Member:
     @property
     def host(self) -> HostCase:
         return self.case.hosts[0]
+
+    def with_own_cause(self, check: Check) -> Check:
+        """A comparison of one of its figures, put down to what its own run would."""
+        cause = self.causes.get((check.metric, check.about))
+        return check.model_copy(update={"cause": cause}) if cause else check
 
     def has_other_cards_than(self, other: "Member") -> bool:
         ours, theirs = ({card.uuid for card in m.host.all_cards} - {None} for m in (self, other))
@@ -89,4 +95,5 @@ def summarise(
         answers=[answer for host in case.hosts for answer in answers_of(host, run)],
         entry=entry,
         equipment=equipment_of(case.hosts[0]),
+        causes=causes_between_hosts(case.hosts[0]),
     )

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from gpuaccept.judge.bounds import limit_around
 from gpuaccept.judge.case import Case, HostCase
 from gpuaccept.judge.checks.siblings import is_described, likeness
-from gpuaccept.judge.figures import label_of
+from gpuaccept.judge.figures import figures_of, label_of
 from gpuaccept.judge.observations import is_sound, observations_of
 from gpuaccept.judge.rules import Margins, rules
 from gpuaccept.model.bundle import CONFIG
@@ -53,6 +53,8 @@ class Kind(NamedTuple):
 Figures = dict[tuple[int | Subject, ...], float]
 """By the GPUs and the parts that were measured."""
 Speeds = dict[Kind, Figures]
+Causes = dict[tuple[str | None, tuple[object, ...]], str]
+"""By a figure's metric, and what it is about."""
 
 
 def speeds_of(case: Case) -> Speeds:
@@ -73,6 +75,12 @@ def speeds_of(case: Case) -> Speeds:
                 kind = Kind(metric.name, model, margins.warn, margins.fail, alike, declared)
                 speeds[kind][*figure.indices, *figure.subjects] = figure.value or 0
     return dict(speeds)
+
+
+def causes_between_hosts(host: HostCase) -> Causes:
+    """What each such figure would be put down to, which depends on its partner."""
+    figures = (each for each in figures_of(host) if each.evidence.attendance)
+    return {(each.metric.name, each.about): each.rule.cause for each in figures}
 
 
 def _unnamed(host: HostCase, part: Subject) -> str:

@@ -168,13 +168,14 @@ def _enter_comparisons(
     tallies = tallies_of(a for each in hosts.values() for a in each.answers) if several else {}
     told = set()
     for entry, slow in zip(several, behind, strict=True):
-        entry.troubles += [*slow, *dissent(runs[entry].answers, tallies)]
+        entry.troubles += map(runs[entry].with_own_cause, slow)
+        entry.troubles += dissent(runs[entry].answers, tallies)
         told |= {(entry.host, check.id, check.about, check.status) for check in slow}
     rest = []
     for check in (c for c in checks if (c.host, c.id, c.about, c.status) not in told):
         site = estate.sites.get(check.host)
         if site and len(site.entries) == 1 and check.status not in UNTROUBLED:
-            site.latest.troubles.append(check)
+            site.latest.troubles.append(runs[site.latest].with_own_cause(check))
         else:
             rest.append(check)
     return rest

@@ -7,14 +7,15 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import NamedTuple
 
-from gpuaccept.judge.case import Case, HostCase
+from gpuaccept.judge.case import LISTED_BY, Case, HostCase
+from gpuaccept.judge.checks.health import follows_on
 from gpuaccept.judge.coverage import Coverage, coverage_of
 from gpuaccept.judge.examining import examine
 from gpuaccept.judge.summary import describe
 from gpuaccept.judge.terms import is_term
 from gpuaccept.judge.waivers import unwaived
 from gpuaccept.model.effort import effort_of
-from gpuaccept.model.equipment import DISK, PORT
+from gpuaccept.model.equipment import DISK, PORT, parts_in
 from gpuaccept.model.evidence import IN_PROGRESS, Evidence
 from gpuaccept.model.inventory import Card
 from gpuaccept.model.metrics import INVENTORY, QUERY
@@ -166,6 +167,7 @@ def entry_of(case: Case, host: HostCase, checks: Sequence[Check]) -> Entry:
     for each in evidence:
         for health in each.part_health:
             parts[each.stage][counted.setdefault(health.subject, health.subject)] = None
+    gone = _gone_since_kept(host, evidence)
     troubles = [check for check in checks if check.status not in UNTROUBLED]
     outline = [
         _outline(each)
@@ -185,7 +187,7 @@ def entry_of(case: Case, host: HostCase, checks: Sequence[Check]) -> Entry:
         described=described,
         scope=frozenset(index for index in scope if index is not None),
         proofs=_proofs(run, evidence, troubles),
-        parts={stage: list(named) for stage, named in parts.items()},
+        parts={stage: [p for p in named if p not in gone] for stage, named in parts.items()},
         results=_results(checks),
         troubles=troubles,
         terms=[check for check in checks if check.status in UNTROUBLED and is_term(check)],
@@ -195,10 +197,20 @@ def entry_of(case: Case, host: HostCase, checks: Sequence[Check]) -> Entry:
             for record in each.integrity[::-1]
             if record.errors and record.seed is not None
         },
-        counted=frozenset(counted),
+        counted=frozenset(counted) - gone,
         coverage=coverage_of(host),
         previous=case.previous.info.name if case.previous else None,
     )
+
+
+def _gone_since_kept(host: HostCase, evidence: Sequence[Evidence]) -> set[Subject]:
+    """The drives and ports that a resumed run knows only from the evidence that it kept."""
+    fresh = [each for each in evidence if follows_on(each, host)]
+    kinds = {kind for kind in LISTED_BY if any(each.stage == LISTED_BY[kind] for each in fresh)}
+    seen = {part.on_host(host.name) for each in fresh for part in parts_in(each)}
+    seen |= {health.subject for each in fresh for health in each.part_health}
+    counted = (health.subject for each in evidence for health in each.part_health)
+    return {part for part in counted if part.kind in kinds} - seen
 
 
 def _results(checks: Iterable[Check]) -> dict[str, dict[About, Result]]:

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from gpuaccept.archive import layout
 from gpuaccept.model.effort import planned_specs, shortfall, thoroughness_key
+from gpuaccept.model.equipment import stages_of_parts
 from gpuaccept.model.errors import UsageError
 from gpuaccept.model.fleet import Roster
 from gpuaccept.model.hostnames import absent_hosts
@@ -45,9 +46,11 @@ def inherited_criteria(
         _waivers(fleets, set(runs)),
         joined_repairs(run.criteria.repairs for run in (*fleets.values(), *loose)),
     )
-    plan = _fullest_plan([f.settings for f in stating("plan").values()]) or _usual_plan(
-        runs.values()
-    )
+    plans = [fleet.settings for fleet in stating("plan").values()]
+    if not any(map(_tests_cards, plans)):  # a test of the network adds to the hosts' own runs
+        usual = _usual_plan(runs.values())
+        plans += [usual] if _tests_cards(usual) or not plans else []
+    plan = _fullest_plan(plans)
     every = [*(run for same in runs.values() for run in same), *fleets.values()]
     sites = {name: stage for run in every for name, stage in run.settings.site_stages.items()}
     update: UserConfig = {key: getattr(plan, key) for key in keys_with(Is.PLAN)}
@@ -114,20 +117,31 @@ def _shared_order(hosts: Iterable[Sequence[Run]]) -> OrderInForce | None:
     return next(iter(orders.values())) if len(orders) == 1 else None
 
 
+def _tests_cards(plan: Settings) -> bool:
+    return any(
+        not spec.always and spec.name not in stages_of_parts() for spec in planned_specs(plan)
+    )
+
+
 def _usual_plan(hosts: Iterable[Sequence[Run]]) -> Settings:
     """What most hosts ran in their fullest run; in a tie, the most thorough."""
-    plans = [max((run.settings for run in runs), key=thoroughness_key) for runs in hosts]
+
+    def fullness(plan: Settings) -> tuple[object, ...]:
+        return _tests_cards(plan), thoroughness_key(plan)
+
+    plans = [max((run.settings for run in runs), key=fullness) for runs in hosts]
     counts = Counter(map(thoroughness_key, plans))
     return max(plans, key=lambda plan: (counts[thoroughness_key(plan)], thoroughness_key(plan)))
 
 
-def _fullest_plan(plans: Sequence[Settings]) -> Settings | None:
+def _fullest_plan(plans: Sequence[Settings]) -> Settings:
     """One that asks all that any of them does."""
-    fullest = max(plans, key=thoroughness_key, default=None)
-    if fullest is None or not any(shortfall(fullest, plan) for plan in plans):
+    fullest = max(plans, key=thoroughness_key)
+    if not any(shortfall(fullest, plan) for plan in plans):
         return fullest
     asked = [(spec, plan.effort(spec)) for plan in plans for spec in planned_specs(plan)]
     update: UserConfig = {"stages": list(dict.fromkeys(spec.name for spec, _ in asked))}
+    update["interface"] = next(filter(None, (p.interface for p in (fullest, *plans))), None)
     for spec, effort in sorted(asked, key=lambda pair: pair[1]):
         if spec.effort:
             update[spec.effort.setting] = effort if spec.effort.is_time else int(effort)
