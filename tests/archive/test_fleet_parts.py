@@ -227,7 +227,7 @@ def test_a_new_drive_is_not_blamed_for_the_one_that_it_replaced(cli, swapped, ve
     assert (new.verdict, part_of(later, "node3", FOLDER).verdict) == ("accept", "reject")
     summary = Parsed((swapped / "report.html").read_text()).sections["summary"]
     returns, _, kept = summary.partition("Accepted cards")
-    assert new.serial in kept and new.serial not in returns
+    assert new.serial in kept and new.serial not in returns and "Find which drive" in returns
     assert cli("export", swapped, "-o", "all.csv")[0] == 0
     own = {row["status"] for row in rows(contents("all.csv")) if row["part_serial"] == new.serial}
     assert own and own <= {"pass", "skip"}

@@ -152,4 +152,4 @@ def test_a_large_map_joins_like_hosts_and_hides_no_bad_port(count, bad, lines):
     }
     assert marked == {(f"n{host}", rail) for host, rail in bad.items()}
     if drawn.is_folded:
-        assert max(drawn.rows, key=lambda row: len(row[0]))[1][0].text == "370\N{EN DASH}379"
+        assert drawn.rows[-1][1][0].text == "370\N{EN DASH}379"

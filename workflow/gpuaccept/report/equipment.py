@@ -101,7 +101,8 @@ def fate_by(finding: Finding, parts: Sequence[PartVerdict]) -> Fate:
         return finding.supports_return
     if any(part.kind == SERVER for part in parts):
         return "server"
-    return "suspect" if any(part.drives[1:] for part in parts) else "yes"
+    drives = {part.name for part in parts if part.kind == DISK}
+    return "suspect" if len(drives) != 1 and any(p.kind == FOLDER for p in parts) else "yes"
 
 
 def fate(verdict: Verdict, part: PartVerdict) -> Fate:

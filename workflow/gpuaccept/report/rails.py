@@ -44,19 +44,27 @@ def _cell(rail: Rail, ports: Sequence[RailPort]) -> Cell:
     return Cell(text, sign or plain, sign, "" if port.name == rail.name else port.name)
 
 
+def _is_troubled(row: RailRow) -> bool:
+    return any(port and port.status not in UNTROUBLED for port in row.ports)
+
+
 def _pattern(row: RailRow, keep_troubled: bool) -> object:
-    is_troubled = any(port and port.status not in UNTROUBLED for port in row.ports)
-    if is_troubled and keep_troubled:
+    if keep_troubled and _is_troubled(row):
         return row.host
     return tuple(port and (port.state, port.status, port.line_gbps) for port in row.ports)
 
 
 def drawn(found: RailMap) -> DrawnMap:
-    """Past a screenful, healthy hosts are joined; and if need be, those with the same trouble."""
+    """Past a screenful, healthy hosts are joined, and go last.
+
+    If need be, those with the same trouble are joined too.
+    """
     groups = [[row] for row in found.rows]
     for keep_troubled in (True, False):
         if len(groups) > _MOST_ROWS:
             groups = list(grouped((_pattern(r, keep_troubled), r) for r in found.rows).values())
+    if len(groups) < len(found.rows):
+        groups.sort(key=lambda same: 0 if _is_troubled(same[0]) else len(same))
     rows = [
         (
             [row.host for row in same],

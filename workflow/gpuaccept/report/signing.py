@@ -14,7 +14,7 @@ from gpuaccept.report.picking import grouped
 
 Fate = Literal["yes", "server", "suspect", "if_it_persists", "no", "untested", "keep"]
 """Whether a part goes back. A failure says `yes`, `if_it_persists` or `no` of a return. `server`
-and `suspect` are its `yes` for a whole server, and for one of several drives beneath a folder."""
+and `suspect` are its `yes` for a whole server, and for a folder that is not on one known drive."""
 
 FATES: dict[Fate, str] = {
     "yes": "Send back",

@@ -206,7 +206,8 @@ def _finding(verdict: Verdict, finding: Finding, width: int | None) -> Iterator[
     cards = words.cards_of(verdict, finding.host, finding.gpus)
     for card in cards if len(cards) <= _MOST_CARDS else ():
         yield from _wrapped(f"  GPU {card.index}", words.identity(card), width)
-    for name, identity in equipment.identities(verdict, finding).items():
+    parts = equipment.identities(verdict, finding)
+    for name, identity in parts.items() if len(parts) <= _MOST_CARDS else ():
         yield from _wrapped("  Part", f"{name}: {identity}", width)
     checks = [verdict.checks[position] for position in finding.checks]
     if check := next((each for each in checks if each.value is not None), None):

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
 
 from gpuaccept.model.hostnames import fold_hosts
-from gpuaccept.model.parts import Subject, name_parts, parts_among
+from gpuaccept.model.parts import Subject, parts_among
 from gpuaccept.model.units import counted, show
 from gpuaccept.model.verdict import (
     AppliedLimit,
@@ -126,7 +126,7 @@ def subject(check: Check) -> str:
 
 
 def whom(gpus: Iterable[int], subjects: Iterable[Subject]) -> str:
-    return ", ".join(filter(None, (name_gpus(gpus), name_parts(subjects))))
+    return ", ".join(filter(None, (name_gpus(gpus), some_parts(subjects))))
 
 
 def some_parts(subjects: Iterable[Subject]) -> str:
