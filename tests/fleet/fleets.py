@@ -1,5 +1,6 @@
 """Simulated hosts, and what the tests read of their fleets."""
 
+import json
 from datetime import UTC, datetime, timedelta
 
 from gpuaccept.judge import judge
@@ -10,6 +11,8 @@ from gpuaccept.model.parts import parts_among
 from gpuaccept.model.run import Criteria, Run
 from gpuaccept.pipeline.simulation import simulate_fleet
 from simulations import simulated
+
+SLOW_INTERFACE = {"kind": "slow_path", "port": 0, "factor": 0.25}  # of a host with no other port
 
 
 def host_run(number, *faults, base="h100", day=0, given=None, **machine):
@@ -28,6 +31,14 @@ def met(*faults, base="a100-pcie", seed=0, **given):
         for n, own in enumerate(faults, 1)
     }
     return list(simulate_fleet(machines, **({"stages": "network,internode"} | given)).values())
+
+
+def write_machines(folder, *faults):
+    """The folder `machines`, of hosts n1, n2 and so on. Each has a list of `faults`."""
+    (folder / "machines").mkdir()
+    for n, own in enumerate(faults, 1):
+        machine = {"base": "h100", "unit": n, "seed": n, "faults": own}
+        (folder / "machines" / f"n{n}.yaml").write_text(json.dumps(machine))
 
 
 def as_a_fleet(runs, **criteria):

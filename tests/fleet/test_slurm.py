@@ -9,7 +9,7 @@ from unittest import mock
 
 import pytest
 
-from fleet.fleets import outcomes
+from fleet.fleets import SLOW_INTERFACE, named, outcomes, write_machines
 from gpuaccept.archive.folder import load_verdict
 from gpuaccept.archive.seal import seal_digest, verify
 from gpuaccept.model.bundle import SLURM_PROFILE
@@ -60,6 +60,20 @@ def test_a_healthy_a_faulty_and_a_drained_node_and_then_the_rest(slurm, call, wr
     assert sorted(job.replace("gres/", "gres:") for job in jobs) == [
         f"n{number} COMPLETED 4 0 gres:gpu:2" for number in (1, 2, 3)
     ]
+
+
+def test_nodes_meet_in_a_job_and_one_of_another_partition_with_a_guest(slurm, call, tmp_path):
+    write_machines(tmp_path, [], [SLOW_INTERFACE], [], [])
+    settings = ["hosts=n[1-4]", "simulate=machines", "stages=internode", "interface=eth0"]
+    settings += ["results=runs", "run=fleet"]
+    status, output = call("snakemake", "--profile", SLURM_PROFILE, "--config", *settings)
+    assert status == 3, output
+    verdict = load_verdict(tmp_path / "runs" / "fleet")
+    assert named(verdict) == [("n2", "slow_path", "fail", "eth0")]
+    assert verify(tmp_path / "runs" / "fleet").intact
+    words = ["--states=all", "--noheader", "--name=gpuaccept-internode", "--format=%N %P %T"]
+    jobs = sorted(slurm("squeue", *words).splitlines())
+    assert jobs == ["n[1-3] main COMPLETED", "n[3-4] new COMPLETED"]
 
 
 def test_a_job_that_ends_is_requeued_and_is_held(slurm, tmp_path):

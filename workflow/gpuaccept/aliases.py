@@ -8,6 +8,7 @@ from types import ModuleType
 from typing import Any
 
 ALIASES: dict[str, dict[str, str]] = {
+    "hardware.cuda.sysfs": {"narrowest": "hardware.linux.pci"},
     "hardware.simulated.driver": {"Driver.belongs_elsewhere": ":Driver.leave_faults_to_its_worker"},
     "judge.fleet": {"*": "judge.fleet.verdict"},
     "judge.fleet.attendance": {

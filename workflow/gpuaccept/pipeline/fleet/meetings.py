@@ -96,8 +96,10 @@ def next_group(
 ) -> list[str]:
     """The first of groups that are as even as may be. A small one is made up with guests."""
     most = most or max(len(waiting), _TO_TELL_THE_END)
-    group = list(waiting[: math.ceil(len(waiting) / math.ceil(len(waiting) / most))])
-    room = min(most, _TO_TELL_THE_END) - len(group)
+    even = math.ceil(len(waiting) / math.ceil(len(waiting) / most))
+    least = min(most, _TO_TELL_THE_END)
+    group = list(waiting[: max(even, least)])
+    room = least - len(group)
     return in_natural_order([*group, *(guests()[:room] if room > 0 else ())])
 
 
