@@ -15,7 +15,10 @@ from gpuaccept.model.verdict import Verdict
 from simulations import simulated
 
 SOURCES = sorted(PACKAGE.rglob("*.py"))
-TYPES_ONLY = {"gpuaccept.model.record": {"gpuaccept.model.stages"}}
+TYPES_ONLY = {
+    "gpuaccept.model.record": {"gpuaccept.model.stages"},
+    "gpuaccept.hardware.interface": {"gpuaccept.hardware.chassis", "gpuaccept.hardware.wires"},
+}
 
 
 def nodes(kind):
@@ -44,16 +47,16 @@ def test_every_cause_that_code_names_exists():
 @pytest.mark.parametrize("machine", ["hgx-h100-faulty", "rtx4090-pair"])
 def test_an_early_verdict_gains_the_fields_that_a_new_one_has(machine):
     verdict = judge(simulated(machine), simulated(machine))
-    later = ("burn.ring_stall", "together.peer_copies")
-    verdict.checks = [check for check in verdict.checks if check.id not in later]
+    later = ("burn.ring_stall", "together.peer_copies", "ram.", "disk.", "port.")
+    verdict.checks = [check for check in verdict.checks if not check.id.startswith(later)]
     fields = {"kind", "metric", "against", "topic", "is_pair", "unreported"}
     early = Verdict.model_validate(verdict.model_dump(exclude={"checks": {"__all__": fields}}))
     for old, new in zip(early.checks, verdict.checks, strict=True):
         assert old == new.model_copy(update={"unreported": False})
 
 
-def test_the_plan_for_eight_gpus_leaves_ten_of_180_seconds_for_the_server_and_network():
-    assert judge(simulated("hgx-h100")).scope.planned_s <= 170
+def test_the_plan_for_eight_gpus_and_their_server_is_within_180_seconds():
+    assert judge(simulated("hgx-h100")).scope.planned_s <= 180
 
 
 def test_no_import_is_circular_not_even_within_a_function():

@@ -1,4 +1,4 @@
-"""A stage about disks, added to a copy of the project by one module and one entry."""
+"""A stage about tapes, added to a copy of the project by one module and one entry."""
 
 import json
 import os
@@ -12,25 +12,25 @@ from gpuaccept import api
 from gpuaccept.model.bundle import ROOT
 
 ENTRY = """
-disk:
-  title: Disks
-  question: Is every disk as fast as it should be?
-  module: gpuaccept.stages.disk
-  subject: disk
+tape:
+  title: Tapes
+  question: Is every tape as fast as it should be?
+  module: gpuaccept.stages.tape
+  subject: tape
   covers: [disks]
   metrics:
-    disk.read: {title: Disk read, unit: GB/s, kind: headline, method: Reads of a test file}
+    tape.read: {title: Tape read, unit: GB/s, kind: headline, method: Reads of a test file}
 """
 MODULE = """
 import json, os
 from gpuaccept.model.parts import Subject
 
 def run(session):
-    for name, (serial, rate) in json.loads(os.environ["DISKS"]).items():
-        disk = Subject(kind="disk", name=name, serial=serial, model="Toy 4TB")
-        session.record("disk.read", [rate], subjects=[disk])
+    for name, (serial, rate) in json.loads(os.environ["TAPES"]).items():
+        tape = Subject(kind="tape", name=name, serial=serial, model="Toy 4TB")
+        session.record("tape.read", [rate], subjects=[tape])
 """
-LIMIT = "[{metric: disk.read, fail_below: 3 GB/s}]"
+LIMIT = "[{metric: tape.read, fail_below: 3 GB/s}]"
 
 
 @pytest.fixture(scope="module")
@@ -41,15 +41,15 @@ def project(tmp_path_factory):
     shutil.copy(ROOT / "Snakefile", copy)
     with (copy / "config/stages.yaml").open("a") as stages:
         stages.write(ENTRY)
-    (copy / "workflow/gpuaccept/stages/disk.py").write_text(MODULE)
+    (copy / "workflow/gpuaccept/stages/tape.py").write_text(MODULE)
     return copy
 
 
 @pytest.fixture
 def toy(project, tmp_path):
-    def call(name, *words, **disks):
+    def call(name, *words, **tapes):
         command = [sys.executable, project / "workflow/gpuaccept", *words, "--run", name]
-        environment = os.environ | {"DISKS": json.dumps(disks)}
+        environment = os.environ | {"TAPES": json.dumps(tapes)}
         done = subprocess.run(
             [*command, "--results", tmp_path], env=environment, capture_output=True
         )
@@ -60,7 +60,7 @@ def toy(project, tmp_path):
 
 
 def measuring(machine="h100"):
-    return "run", "--simulate", machine, "--stages", "disk"
+    return "run", "--simulate", machine, "--stages", "tape"
 
 
 def findings(verdict):
@@ -70,37 +70,37 @@ def findings(verdict):
     ]
 
 
-def test_the_verdict_the_report_and_waivers_name_the_disk(toy, tmp_path, write_yaml):
-    verdict = toy("a", *measuring(), "--limits", LIMIT, nvme0=("S0", 6), nvme1=("S1", 0.5))
-    assert findings(verdict) == [("h100", "part_limit_missed", [], ["nvme1"])]
-    assert verdict["findings"][0]["subjects"][0].items() >= {"kind": "disk", "host": "h100"}.items()
+def test_the_verdict_the_report_and_waivers_name_the_tape(toy, tmp_path, write_yaml):
+    verdict = toy("a", *measuring(), "--limits", LIMIT, st0=("S0", 6), st1=("S1", 0.5))
+    assert findings(verdict) == [("h100", "part_limit_missed", [], ["st1"])]
+    assert verdict["findings"][0]["subjects"][0].items() >= {"kind": "tape", "host": "h100"}.items()
     assert (verdict["verdict"], verdict["hosts"][0]["gpus"][0]["verdict"]) == ("reject", "accept")
     assert verdict["scope"]["not_tested"][-1] == "The network, CPUs and RAM"
     page = (tmp_path / "a/report.html").read_text()
     for text in (
-        "Is every disk as fast",
-        "<th>disk nvme0</th>",
+        "Is every tape as fast",
+        "<th>tape st0</th>",
         "Toy 4TB, serial S1",
         "Reads of a",
     ):
         assert text in page
-    for part, outcome in (("S1", "accept_with_warnings"), ("nvme0", "reject")):
-        waiver = {"check": "disk.read", "reason": "-", "who": "ops", "expires": "2999-01-01"}
+    for part, outcome in (("S1", "accept_with_warnings"), ("st0", "reject")):
+        waiver = {"check": "tape.read", "reason": "-", "who": "ops", "expires": "2999-01-01"}
         waivers = write_yaml("waivers.yaml", [waiver | {"scope": {"subjects": [part]}}])
         assert toy(part, "judge", "a", "--waivers", waivers)["verdict"] == outcome
     # This version lacks the stage, and reads it from the run's own catalogue.
     assert [each.subjects[0].name for each in api.observations(tmp_path / "a")] == [
-        "nvme0",
-        "nvme1",
+        "st0",
+        "st1",
     ]
     assert api.judge(tmp_path / "a").verdict == "reject"
-    assert api.judge(tmp_path / "nvme0", waivers=None, limits=[]).verdict == "reject"
+    assert api.judge(tmp_path / "st0", waivers=None, limits=[]).verdict == "reject"
 
 
-def test_a_comparison_follows_each_disk_by_its_serial(toy):
-    toy("a", *measuring(), nvme0=("S0", 6), nvme1=("S1", 6.5), nvme2=("S2", 6))
-    disks = {"nvme0": ("S1", 5.4), "nvme1": ("S0", 5.9), "nvme2": ("S9", 5.6)}
-    verdict = toy("b", *measuring(), "--previous", "a", **disks)
+def test_a_comparison_follows_each_tape_by_its_serial(toy):
+    toy("a", *measuring(), st0=("S0", 6), st1=("S1", 6.5), st2=("S2", 6))
+    tapes = {"st0": ("S1", 5.4), "st1": ("S0", 5.9), "st2": ("S9", 5.6)}
+    verdict = toy("b", *measuring(), "--previous", "a", **tapes)
     moved = {
         check["subjects"][0]["serial"]: (check["status"], (check["limit"] or {}).get("expected"))
         for check in verdict["checks"]
@@ -111,13 +111,13 @@ def test_a_comparison_follows_each_disk_by_its_serial(toy):
     assert "(serial S2) is missing" in told and "(serial S9) is new" in told
 
 
-def test_a_fleet_finds_the_slow_disk_even_in_a_host_with_a_broken_driver(toy, write_yaml, tmp_path):
+def test_a_fleet_finds_the_slow_tape_even_in_a_host_with_a_broken_driver(toy, write_yaml, tmp_path):
     for n, rate in enumerate((6, 6.1, 2), 1):
         faults = [{"kind": "driver_mismatch"}] if n == 3 else []
         machine = write_yaml(f"{n}.yaml", {"base": "h100", "unit": n, "faults": faults})
-        toy(f"n{n}", *measuring(machine), "--host", f"n{n}", nvme0=(f"S{n}", rate))
+        toy(f"n{n}", *measuring(machine), "--host", f"n{n}", st0=(f"S{n}", rate))
     verdict = toy("fleet", "merge", "n1", "n2", "n3")
-    assert findings(verdict)[0] == ("n3", "part_limit_missed", [], ["nvme0"])
+    assert findings(verdict)[0] == ("n3", "part_limit_missed", [], ["st0"])
     assert [host["verdict"] for host in verdict["hosts"]] == ["accept", "accept", "reject"]
     page = (tmp_path / "fleet/report.html").read_text()
-    assert "disk nvme0" in page and ">S3<br>" in page
+    assert "tape st0" in page and ">S3<br>" in page
