@@ -7,10 +7,11 @@ from gpuaccept.judge.checks.setup import SETUP
 from gpuaccept.judge.checks.siblings import SETTINGS
 from gpuaccept.judge.figures import SITUATIONS
 from gpuaccept.judge.remedies import CIRCUMSTANCES
-from gpuaccept.judge.rules import FigureLimits, Margins, Threshold, causes, rules
+from gpuaccept.judge.rules import FigureLimits, Margins, Rate, Threshold, causes, rules
 from gpuaccept.manual.tables import table
 from gpuaccept.model.metrics import DATA_TESTS, JUDGED_METRICS
 from gpuaccept.model.phases import PHASES
+from gpuaccept.model.units import show_duration
 from gpuaccept.model.wording import listed
 
 
@@ -50,6 +51,18 @@ def _threshold_row(name: str, rule: Threshold, unit: str) -> list[str]:
     return [f"`{name}`", rule.title, *("" if at is None else f"{at:g}{unit}" for at in bounds)]
 
 
+def _rate(rate: Rate | None) -> str:
+    if rate is None:
+        return ""
+    return f"{rate.above:,}" + (f" in {show_duration(rate.per)}" if rate.per else "")
+
+
+def _part_counter_rows() -> Iterable[list[str]]:
+    for name, rule in rules().part_counters.items():
+        for counter, allowed in rule.counters.items():
+            yield [f"`{name}`", f"`{counter}`", _rate(allowed.warn), _rate(allowed.fail)]
+
+
 def checks_page() -> str:
     shipped = rules()
     counters = [
@@ -77,6 +90,10 @@ def checks_page() -> str:
             ((f"`{name}`", phase.title, phase.load) for name, phase in PHASES.items()),
         ),
         counters=table(("Check", "What", "Warns above", "Fails above"), counters),
+        part_counters=table(
+            ("Check", "Counter", "Warns above", "Fails above"), _part_counter_rows()
+        ),
+        ram=shipped.ram,
         xids="\n".join(
             f"| {', '.join(map(str, kind.numbers))} | {kind.meaning} | `{kind.status}`"
             f"{', or with harm `fail`' if kind.may_be_fatal else ''} |"

@@ -1,11 +1,12 @@
 """The order: what was bought."""
 
 import re
+from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from gpuaccept.model.catalogue import (
     PcieLink,
@@ -16,7 +17,7 @@ from gpuaccept.model.catalogue import (
 )
 from gpuaccept.model.delivery_note import listed_serials, read_serials
 from gpuaccept.model.documents import read_form
-from gpuaccept.model.hostnames import HostSet, in_host_set
+from gpuaccept.model.hostnames import HostSet, expand_hosts, in_host_set
 from gpuaccept.model.inventory import Card
 from gpuaccept.model.limits import Limit
 from gpuaccept.model.order_parts import OneOrMore, PortLine, ServerTerms
@@ -135,7 +136,7 @@ def _with_its_releases(clause: str) -> str:
 
 
 class _NewOrder(Order):
-    """Model names are checked on the way in only: a stored order outlives the catalogue."""
+    """Checked on the way in only: a stored order outlives the catalogue and these rules."""
 
     @field_validator("gpus")
     @classmethod
@@ -151,6 +152,27 @@ class _NewOrder(Order):
                 raise ValueError(f"unknown model '{line.model}'. Did you mean '{meant[0].name}'?")
             line.model = found[0].name if found else line.model
         return lines
+
+    @field_validator("server")
+    @classmethod
+    def _one_for_each_host(cls, entries: list[ServerTerms]) -> list[ServerTerms]:
+        if sum(entry.hosts is None for entry in entries) > 1:
+            raise ValueError("two entries are for all hosts: join them, or give each its 'hosts'")
+        named = Counter(host for each in entries if each.hosts for host in expand_hosts(each.hosts))
+        if twice := next((host for host, count in named.items() if count > 1), None):
+            raise ValueError(f"two entries are for {twice}: a host takes all its terms from one")
+        return entries
+
+    @model_validator(mode="after")
+    def _of_its_own_hosts(self) -> Self:
+        """Terms for a mistyped host would never be judged."""
+        covered = [line.hosts or self.hosts for line in self.gpus]
+        for key in ("server", "network"):
+            for pattern in filter(None, (entry.hosts for entry in getattr(self, key))):
+                for host in expand_hosts(pattern):
+                    if not any(in_host_set(host, each) for each in covered):
+                        raise ValueError(f"'{key}' names {host}, for which no GPUs are ordered")
+        return self
 
 
 def read_order(path: Path, reading: Reading | None = None) -> OrderInForce:

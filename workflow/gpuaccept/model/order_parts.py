@@ -39,7 +39,7 @@ class ServerTerms(StrictInput):
     @field_validator("cpu")
     @classmethod
     def _names_one(cls, name: str) -> str:
-        if re.match(r"(?i)(\d\s*[x\N{MULTIPLICATION SIGN}]|dual)\s", name):
+        if re.match(r"(?i)\d\s*(x(?!eon)|\N{MULTIPLICATION SIGN})|dual\s", name):
             raise ValueError(f"'{name}' has a count: give that as 'sockets'")
         if not cpu_words(name):
             raise ValueError(f"'{name}' is not a CPU's name, such as 8480C or EPYC 9654")
