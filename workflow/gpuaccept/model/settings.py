@@ -98,7 +98,9 @@ class Settings(StrictInput):
     burn: Duration | None = _key("DURATION", "Instead of the level's, as in 90s or 8h.", Is.PLAN)
     memory_passes: int | None = _key("N", "Instead of the level's.", Is.PLAN, ge=1, le=100_000)
     seed: int = _key("N", "Of the first operands and patterns.", Is.MEASURING, 0, ge=0)
-    timeout: Duration | None = _key("DURATION", "A shipped stage's deadline.", Is.MEASURING)
+    timeout: Duration | None = _key(
+        "DURATION", "A shipped stage's deadline; between hosts, one transfer's.", Is.MEASURING
+    )
     disks: _Files = _key(
         "FOLDERS",
         "In which a test file may be written: one, or '[/scratch, /data]'.",
@@ -113,7 +115,9 @@ class Settings(StrictInput):
     run: FolderName | None = _key(
         "NAME", "The new run's name. Default: from the time.", Is.NOT_INHERITED
     )
-    host: FolderName | None = _key("NAME", "The host's name, for the record. Default: its own.")
+    host: FolderName | None = _key(
+        "NAME", "The host's name, for the record or among `hosts`. Default: its own."
+    )
     operator: str | None = _key("NAME", "Who ran it, for the record. Default: your login.")
     attach: _Files = _key(
         "FILES",
