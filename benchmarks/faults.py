@@ -1,7 +1,7 @@
 """Does every simulated fault give its verdict, and blame no other part?
 
 Alone: each fault, with ordinary and extreme parameters, on each GPU of each machine that it fits.
-One of a server or its network is judged by itself, against an order and in a fleet of four.
+One of a server or its network is judged by itself, against an order and in a fleet of three.
 In pairs: each two kinds of a GPU's on each machine with several GPUs, with drawn GPUs and
 parameters. A fault is not paired with one that takes away the GPU or the stage that would show it.
 Every trial has its own `seed` and `unit`.

@@ -1,4 +1,7 @@
-"""Are the healthy simulated machines accepted, over many values of `seed` and `unit`?"""
+"""Are the healthy simulated machines accepted, over many values of `seed` and `unit`?
+
+Their servers and ports are also judged against an order, and in a fleet of three.
+"""
 
 import sys
 

@@ -87,8 +87,8 @@ def expectation(spec):
 
 
 def _of_unused_port(kind, expected):
-    """No order lists it."""
-    if kind in ("port_link", "port_aer"):
+    """No order lists it, and its card's link may idle."""
+    if kind == "port_link":
         return Expected(None, None, None, "")
     return expected._replace(by_order="warn", in_fleet="warn")
 
@@ -123,7 +123,7 @@ def order_for(base):
 def _verdicts(machine, **given):
     """Of host n3, in each way of judging. The fleet is judged with no order, and then with one."""
     base, faults = machine["base"], machine.get("faults", [])
-    runs = met([], [], faults, [], base=base, seed=machine.get("seed", 0), **given)
+    runs = met([], [], faults, base=base, seed=machine.get("seed", 0), **given)
     given["stages"] = given["stages"].removesuffix(",internode")
     alone, order = simulate(machine | {"host": "n3"}, **given), order_for(base)
     found = {"alone": judge(alone), "in_fleet": as_a_fleet(runs)}

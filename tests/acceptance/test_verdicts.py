@@ -61,6 +61,7 @@ def test_a_fault_of_a_server_or_a_port_is_named_alone_by_an_order_and_in_a_fleet
         ("hgx-h100", [{"kind": "missing_dimm", "node": 1}]),
         ("hgx-h100", [{"kind": "port_down", "port": 7}]),
         ("hgx-h100", [{"kind": "port_slow", "port": 0}]),
+        ("hgx-h100", [{"kind": "port_aer", "port": 8, "fatal": True}]),
         ("hgx-b300", [{"kind": "slow_path", "port": 3}]),
         ("gh200", [{"kind": "port_slow"}]),
         ("pcie-switched", [{"kind": "disk_missing", "disk": 1}]),

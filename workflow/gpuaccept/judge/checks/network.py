@@ -41,6 +41,11 @@ def check_network(case: Case) -> Iterator[Check]:
             yield _gpudirect(host, network)
 
 
+def _check_of(host: HostCase, port: Port, id: str, title: str, cause: str) -> partial[Check]:
+    about = [port.subject]
+    return partial(host.check, id, title=title, subjects=about, stage=NETWORK_STAGE, cause=cause)
+
+
 def _is_full_set(host: HostCase, ports: Sequence[Port]) -> bool:
     """With one port for each of several GPUs, others of that model are spares or for storage."""
     return 1 < len(ports) == len(host.all_cards)
@@ -50,14 +55,7 @@ def _state(
     host: HostCase, port: Port, like: list[Port], carrying: list[Port], is_ordered: bool
 ) -> Check:
     """An order says which ports are expected. Without one, a port is if most of its like are up."""
-    check = partial(
-        host.check,
-        "port.state",
-        title="Port's state",
-        subjects=[port.subject],
-        stage=NETWORK_STAGE,
-        cause="port_down",
-    )
+    check = _check_of(host, port, "port.state", "Port's state", "port_down")
     stated, up = f"Port {port.name} is {condition(port)}", [p for p in like if p in carrying]
     if port.is_active:
         return check("pass", message=f"Port {port.name} is active.")
@@ -83,27 +81,12 @@ def _rate(host: HostCase, port: Port, like: list[Port], is_ordered: bool) -> Ite
     if port.rate_gbps < usual and not (is_ordered or _is_full_set(host, fast)):
         status = "warn"
         message = f"{message[:-1]}, against {usual:g} Gb/s on {counted(number, 'port')} like it."
-    yield host.check(
-        "port.rate",
-        status,
-        "Port's rate",
-        message,
-        subjects=[port.subject],
-        stage=NETWORK_STAGE,
-        source="siblings",
-        cause="port_slow",
-    )
+    check = _check_of(host, port, "port.rate", "Port's rate", "port_slow")
+    yield check(status, message=message, source="siblings")
 
 
 def _link(host: HostCase, port: Port) -> Check:
-    check = partial(
-        host.check,
-        "port.link",
-        title="Port's PCIe link",
-        subjects=[port.subject],
-        stage=NETWORK_STAGE,
-        cause="port_link",
-    )
+    check = _check_of(host, port, "port.link", "Port's PCIe link", "port_link")
     if not (rate := link_rate(port.link)):
         return check("skip", message="The kernel does not report this.", unreported=True)
     message = f"The PCIe link of {port.name} is {port.link}"

@@ -67,7 +67,7 @@ def _judged(
     if not names:
         return
     check = partial(host.check, id, title=rule.title, subjects=[part], source="physics")
-    if _is_unused(host, part, watched):
+    if rule.cause == "port_errors" and _is_unused(host, part, watched):  # its card still counts
         yield check("skip", message=f"Port {part.name} is not in use.", stage=watched[0][0].stage)
         return
     found = []
