@@ -734,6 +734,7 @@ slow_ram:
     - unless: guest
       do: Check that every memory channel has a DIMM, their speed, and the BIOS's power profile.
     - *by_the_host
+  explains: [slow_ram]
 disk_dead:
   title: A drive is not working
   points_to: host
@@ -772,6 +773,7 @@ slow_disk:
   points_to: host
   returns: if_it_persists
   remedy: Test again with nothing else using it, and no RAID rebuild. Check how full and how hot the drives are, and replace one that stays slow.
+  explains: [slow_disk]
 disk_untested:
   title: A folder could not be tested
   points_to: software
@@ -886,13 +888,13 @@ path_corrupt:
   remedy: >-
     The links check their own data, so suspect the network card, its PCIe path and GPUDirect. Turn ACS
     off or set the IOMMU to pass-through, replace the card if it stays, and test again.
-  explains: [path_untested]
+  explains: [pair_corrupt, path_untested]
 pair_corrupt:
   title: Data between two hosts arrived wrong
   points_to: host
   remedy: >-
-    Either end may have spoilt it. Check that ACS is off or the IOMMU passes through on both, record
-    that as a repair, and test again among three or more hosts at once.
+    Either end may have spoilt it. Test both again among sound hosts: if that names one, the other is
+    cleared. If not, check ACS and the IOMMU on both, record that as a repair, and test again.
   explains: [path_untested]
 fabric_corrupt:
   title: An all-reduce over hosts gave wrong sums
@@ -917,15 +919,6 @@ stalled_once:
   remedy: >-
     A job would have died of it. Read NCCL's warnings in the stage's log on both hosts, and the
     switches' counters, then test again.
-slow_pair:
-  title: The path between two hosts is slow
-  points_to: host
-  remedy: >-
-    Its partner is not proven sound, so either end may be the cause, or what lies between. Test again
-    among three or more hosts at once. If every pair is slow, suspect what all share: the MTU, ACS, the
-    IOMMU and GPUDirect.
-  explains: [slow_path]
-  explains_in_host: [slow_fabric]
 slow_path:
   title: A port carries less than it should
   points_to: host
@@ -936,6 +929,16 @@ slow_path:
         The test cannot tell the card from its transceiver, cable and switch port. Clean and reseat the cable,
         then swap it with a neighbour's, and test again: if the fault stays, it is the card or its PCIe path.
     - *by_the_host
+  explains: [slow_pair, slow_path]
+  explains_in_host: [slow_fabric]
+slow_pair:
+  title: The path between two hosts is slow
+  points_to: host
+  remedy: >-
+    Its partner is not proven sound, so either end may be the cause, or what lies between. Test again
+    among three or more hosts at once. If every pair is slow, suspect what all share: the MTU, ACS, the
+    IOMMU and GPUDirect.
+  explains: [slow_path]
   explains_in_host: [slow_fabric]
 slow_fabric:
   title: The all-reduce over hosts is slow

@@ -189,8 +189,8 @@ figures:
     physics: {fail_below: 60%, warn_below: 80%}
     siblings: {warn: 15%, fail: 40%}
     when:
-      no_gpudirect: &through_ram
-        physics: {fail_below: 15%, warn_below: 30%}
+      no_gpudirect:  # some boards cannot do otherwise, so what would fail only warns
+        physics: {fail_below: 15%, warn_below: 60%}
       tcp:  # a CPU may give out long before the line
         physics: {warn_below: 50%}
       either_end:
@@ -201,7 +201,8 @@ figures:
     unmeasured: path_untested
     physics: {fail_below: 40%, warn_below: 70%}
     when:
-      no_gpudirect: *through_ram
+      no_gpudirect:
+        physics: {fail_below: 15%, warn_below: 40%}
       ring_over_pcie:
         physics: {warn_below: 5%}
       tcp:

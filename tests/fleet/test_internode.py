@@ -6,7 +6,7 @@ import pytest
 
 from fleet.fleets import as_a_fleet, met, named
 from gpuaccept.hardware.simulated.wires import SimulatedCrossing
-from gpuaccept.hardware.wires import no_end
+from gpuaccept.hardware.wires import Way, no_end
 
 
 def internode(run):
@@ -16,6 +16,14 @@ def internode(run):
 def ring_of(run):
     [ring] = (m for m in internode(run).measurements if m.metric == "internode.allreduce")
     return ring
+
+
+def slow(factor, port=0):
+    return {"kind": "slow_path", "factor": factor, "port": port}
+
+
+def not_tested(verdict):
+    return " ".join(verdict.scope.not_tested)
 
 
 def test_sound_hosts_take_one_round_and_one_ring():
@@ -63,6 +71,55 @@ def test_a_transfer_that_stops_once_warns_at_both_ends(monkeypatch):
     hosts, *rest = zip(*named(as_a_fleet(met([], [], [], []))), strict=True)
     assert sorted(hosts) in (["n1", "n2"], ["n3", "n4"])
     assert list(map(set, rest)) == [{"stalled_once"}, {"warn"}, {"mlx5_0"}]
+
+
+def test_a_gpu_that_spoils_data_by_itself_sends_nothing():
+    stuck = {"kind": "stuck_bit", "at": 0.01, "value": 1}
+    verdict = as_a_fleet(met([stuck], [], [], [], stages="memory,network,internode"))
+    assert named(verdict) == [("n1", "memory_errors", "fail")]
+    assert "Traffic through mlx5_0" in not_tested(verdict)
+
+
+def test_no_port_goes_back_where_no_pair_had_right_data():
+    verdict = as_a_fleet(met(*[[{"kind": "corrupt_path"}]] * 2, []))
+    assert {(f.cause, f.supports_return) for f in verdict.findings} == {("pair_corrupt", "no")}
+
+
+def test_a_host_with_no_finding_is_in_the_ring():
+    runs = met([slow(0.88)], [slow(0.88, port=1)], [], seed=3)
+    assert as_a_fleet(runs).verdict == "accept"
+    assert [ring_of(run).context["hosts"] for run in runs] == [3, 3, 3]
+
+
+def test_not_tested_has_a_ring_that_did_not_run_and_a_rate_that_no_partner_had():
+    told = not_tested(as_a_fleet(met([{"kind": "port_slow"}], [])))
+    assert "An all-reduce over hosts" in told
+    assert "The full rate of mlx5_0" in told
+    assert "takes a fleet" not in not_tested(as_a_fleet(met(*[[{"kind": "dead_path"}]] * 2)))
+
+
+@pytest.mark.parametrize(("factor", "verdict"), [(0.8, "accept"), (0.4, "accept_with_warnings")])
+def test_a_path_through_ram_warns_where_a_direct_one_would_fail(monkeypatch, factor, verdict):
+    monkeypatch.setattr(SimulatedCrossing, "way", lambda self: Way("IB", False))
+    found = as_a_fleet(met(*[[slow(factor), slow(factor, port=1)]] * 2))
+    assert found.verdict == verdict
+    assert all("did not use GPUDirect" in finding.message for finding in found.findings)
+
+
+def test_a_ring_that_alone_falls_back_to_tcp_is_rejected(monkeypatch):
+    def way(self):
+        return Way("Socket", False) if len(self.ports) > 1 else Way("IB", True)
+
+    monkeypatch.setattr(SimulatedCrossing, "way", way)
+    assert named(as_a_fleet(met([], []))) == [(n, "tcp_fallback", "fail") for n in ("n1", "n2")]
+
+
+def test_a_ring_that_stalls_is_a_gap_and_casts_no_doubt_on_its_check(monkeypatch):
+    def stall(self, *arguments):
+        raise no_end(240)
+
+    monkeypatch.setattr(SimulatedCrossing, "allreduce", stall)
+    assert named(as_a_fleet(met([], []))) == [(n, "path_untested", "error") for n in ("n1", "n2")]
 
 
 def test_a_fleet_that_all_falls_back_to_tcp_is_rejected():

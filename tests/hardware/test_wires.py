@@ -21,6 +21,7 @@ BY_VERBS = OPENED.format("") + CHOSEN.format("IB")
         (BY_VERBS + TAKEN.format("IB/0/Shared"), Way("IB", False)),
         (BY_VERBS + TAKEN.format("IBext_v8/0(0)/GDRDMA"), Way("IBext_v8", True)),
         (CHOSEN.format("Socket") + TAKEN.format("Socket/0/Shared"), Way("Socket", False)),
+        (BY_VERBS.replace("_1:", "_1_dma:") + TAKEN.format("IB/0/GDRDMA(PCI)"), Way("IB", True)),
         (CHOSEN.format("Socket"), Way("Socket", False)),
         (OPENED.format("[1]mlx5_10:1/IB ") + TAKEN.format("IB/1/GDRDMA"), Way()),
         (BY_VERBS, Way()),

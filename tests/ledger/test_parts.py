@@ -6,6 +6,7 @@ import pytest
 
 from gpuaccept.archive.folder import load_run, load_verdict
 from gpuaccept.model.bundle import ROOT
+from gpuaccept.stages.invitation import invitation
 from ledger.workshop import causes, closed, outcome, told
 
 OWN = {"stages": "server,network", "disks": ["/scratch0", "/scratch1"]}
@@ -122,6 +123,29 @@ def test_a_port_that_is_replaced_by_its_guid_needs_proof_between_hosts(shop):
     done = retested(shop, listed)
     assert (outcome(done), closed(done)) == ("accept", {"path_corrupt"})
     assert [row.place for row in load_verdict(done).repairs] == ["port mlx5_0"]
+
+
+def test_a_spoiling_port_that_leaves_with_no_record_does_not_condemn_its_successor(shop):
+    fleet, old = delivery(shop, {"kind": "corrupt_path"}), shop.parts("n3")["mlx5_0"]
+    shop.machine("n3", replaced={"mlx5_0": 9})
+    [finding] = load_verdict(retested(shop, fleet)).findings
+    assert (finding.cause, old.uuid in finding.message) == ("rejected_and_gone", True)
+
+
+def test_a_skipped_stage_closes_no_transfer_that_never_ended(shop):
+    fleet = delivery(shop, {"kind": "dead_path"}, hosts=("n1", "n3"))
+    token = invitation.set("`nodes_at_once` is 1")
+    alone = [shop.run(host, in_fleet=True, **BETWEEN) for host in ("n1", "n3")]
+    invitation.reset(token)
+    assert causes(shop.merge(fleet, *alone)) == {"path_untested"}
+
+
+@pytest.mark.parametrize(("kind", "cause"), [("corrupt_path", "path_corrupt"), ("slow_path",) * 2])
+def test_a_retest_among_more_hosts_names_the_end_and_clears_the_other(shop, kind, cause):
+    pair = delivery(shop, {"kind": kind}, hosts=("n1", "n3"))
+    assert {host for host, *_ in told(pair)} == {"n1", "n3"}
+    merged = shop.merge(pair, delivery(shop, {"kind": kind}))
+    assert told(merged) == {("n3", cause, "fail")}
 
 
 def test_a_sound_port_that_is_swapped_needs_proof_too(shop):

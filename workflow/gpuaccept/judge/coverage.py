@@ -1,5 +1,6 @@
 """What was and was not tested of a host besides its GPUs, by what its stages really did."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -21,6 +22,11 @@ class Coverage:
     counted: set[str] = field(default_factory=set)  # kinds of part whose counters were read
     ram_bytes: float = 0  # that the RAM pass held
     drives: set[str] = field(default_factory=set)  # beneath the folders that were verified
+    has_met: bool = False  # other hosts
+    has_summed: bool = False  # in a ring with them
+    lines: dict[str, float] = field(
+        default_factory=dict
+    )  # by port: the fastest that it was tried at
 
 
 def _ran(record: Integrity) -> bool:
@@ -34,7 +40,13 @@ def coverage_of(host: HostCase) -> Coverage:
             found.covered.update(host.catalogue.spec(evidence.stage).covers)
         found.verified.update(p.place for r in evidence.integrity if _ran(r) for p in r.subjects)
         found.counted.update(h.subject.kind for h in evidence.part_health if h.before and h.after)
+        if evidence.attendance:
+            found.has_met = True
+            found.has_summed |= any(_ran(r) and not r.subjects for r in evidence.integrity)
         for each in evidence.measurements:
+            line = each.context.get("line_gbps")
+            if each.value and isinstance(line, int | float) and _are(each.subjects, PORT):
+                found.lines[each.subjects[0].name] = line
             size = each.parameters.get("bytes")
             if each.value and isinstance(size, int) and _are(each.subjects, _NODE):
                 found.ram_bytes += 2 * size  # a source and a target
@@ -54,6 +66,9 @@ def joined(runs: Iterable[Coverage]) -> Coverage:
         found.verified |= run.verified
         found.counted |= run.counted
         found.drives |= run.drives
+        found.has_met |= run.has_met
+        found.has_summed |= run.has_summed
+        found.lines |= {p: max(line, found.lines.get(p, 0)) for p, line in run.lines.items()}
         found.ram_bytes = max(found.ram_bytes, run.ram_bytes)
     return found
 
@@ -100,8 +115,11 @@ def _ports(host: HostCase, done: Coverage) -> Iterator[str]:
     ports = host.network.ports if host.network else []
     active = [port for port in ports if port.is_active]
     idle = [port.name for port in active if port.subject.place not in done.verified]
-    if any(kind == PORT for kind, _ in done.verified):
+    if done.has_met:
         yield from [f"Traffic through {listed(idle, 8)}"] if idle else []
+        held = [p.name for p in active if done.lines.get(p.name, math.inf) < (p.rate_gbps or 0)]
+        yield from [f"The full rate of {listed(held, 8)}: its partners were slower"] if held else []
+        yield from [] if done.has_summed else ["An all-reduce over hosts"]
         yield "The links between switches, beyond those that the transfers happened to cross"
     elif idle:
         yield "Traffic between hosts, which takes a fleet"

@@ -54,7 +54,7 @@ def drive_size(size: int | None) -> str | None:
     """In decimal units, as drives are sold."""
     if not size:
         return None
-    return f"{round(size / 1e12, 2):g} TB" if size >= 1e12 else f"{size / 1e9:.0f} GB"
+    return f"{round(size / 1e12, 2):g} TB" if size >= 1e12 else f"{size / 1e9:.3g} GB"
 
 
 def line_rate(port: Port) -> str | None:

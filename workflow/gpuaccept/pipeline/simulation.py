@@ -11,6 +11,7 @@ from typing import Any
 from gpuaccept.hardware.simulated import read_machine
 from gpuaccept.model.record import utc_now
 from gpuaccept.model.run import Run
+from gpuaccept.pipeline.fleet.fitness import in_view_of
 from gpuaccept.pipeline.machines import host_to_measure, stage_rounds, survey_job
 from gpuaccept.pipeline.plan import make_plan
 from gpuaccept.pipeline.selection import select_cards
@@ -28,10 +29,12 @@ def simulate(machine: str | dict[str, Any], **given: Any) -> Run:
     select_cards(survey, plan)
     run.evidence.append(survey)
     if host := host_to_measure(survey):
-        for jobs in (
-            r for stage in plan.stages for r in stage_rounds(stage, host, plan.settings, spec)
-        ):
-            run.evidence += map(run_in_process, jobs)
+        for stage in plan.stages:
+            invited = invitation.get()
+            if isinstance(invited, Invitation) and plan.settings.catalogue.spec(stage).spans_hosts:
+                invitation.set(in_view_of(run, invited))
+            for jobs in stage_rounds(stage, host, plan.settings, spec):
+                run.evidence += map(run_in_process, jobs)
     run.info.finished = utc_now()
     return run
 

@@ -19,7 +19,7 @@ from gpuaccept.model.network import Attendance, Port, carrying_ports
 from gpuaccept.model.record import Record
 from gpuaccept.stages.crossings import Side, size_for, sum_in_a_ring, transfer_both_ways
 from gpuaccept.stages.gathering import LeftBehind
-from gpuaccept.stages.internode_record import Seen, record_port, record_ring, skip_ring
+from gpuaccept.stages.internode_record import Seen, record_port, record_ring, skip_port, skip_ring
 from gpuaccept.stages.invitation import Company, Invitation, invitation
 from gpuaccept.stages.pairing import (
     MOST_ROUNDS,
@@ -92,6 +92,10 @@ class _Visit:
 
     def make(self, invited: Invitation) -> None:
         models = [card.name for card in self.session.cards]
+        for port in [each for each in self.ports if self._gpu_for(each) in invited.spoilers]:
+            why = f"GPU {self._gpu_for(port)}, beside it, gave wrong data in another test"
+            skip_port(self.session, port, why)
+            self.ports.remove(port)
         own = Arrival(ports=self.ports, gpus=models, is_sound=invited.is_sound)
         arrivals = self.company.exchange(own)
         self.present, absent = list(arrivals), [h for h in invited.hosts if h not in arrivals]
@@ -221,7 +225,7 @@ class _Visit:
         builds = defaultdict(list)
         for host in (host for host in self.present if arrivals[host].is_sound):
             ends = [end_of(host, port) for port in _fastest(arrivals[host].ports)]
-            if all(map(self.standings.has_passed, ends)):
+            if all(map(self.standings.is_fit_for_a_ring, ends)):
                 lines = frozenset((rail_of[end], end.line_gbps) for end in ends)
                 builds[lines, *arrivals[host].gpus].append(host)
         return list(builds.values())
@@ -229,5 +233,5 @@ class _Visit:
 
 def _fastest(ports: Sequence[Port]) -> list[Port]:
     """Slower ones beside them are for storage."""
-    kind = max((bool(port.device), port.rate_gbps or 0) for port in ports)
+    kind = max(((bool(port.device), port.rate_gbps or 0) for port in ports), default=None)
     return [port for port in ports if (bool(port.device), port.rate_gbps or 0) == kind]

@@ -33,6 +33,10 @@ class Seen(NamedTuple):
         return median(side.rates) if side and side.rates else 0
 
     @property
+    def is_wrong(self) -> bool:
+        return self.ours.is_wrong or bool(self.theirs and self.theirs.is_wrong)
+
+    @property
     def trouble(self) -> str:
         """Why it gave no rate."""
         ours, theirs, is_rdma = self.ours, self.theirs, self.partner.is_rdma
@@ -63,17 +67,15 @@ def record_port(
 ) -> None:
     """Its figures are its best with any partner, whose fault is then not held against it."""
     end, about = end_of(session.evidence.host, port), [port.subject]
-    data = session.tally("internode.data", subjects=about).record
     if not seen:
-        data.skipped = "no other host has a port like it" if is_alone else "it had no partner left"
-        for metric in _DIRECTIONS:
-            found = session.record(metric, None, context=dict(facts), subjects=about)
-            found.skipped, found.error = (data.skipped, None) if is_alone else (None, data.skipped)
+        why = "no other host has a port like it" if is_alone else "it had no partner left"
+        skip_port(session, port, why, is_a_gap=not is_alone)
         return
     for metric in _DIRECTIONS:
         for each in seen:
             context: Facts = {"round": each.round, "partner": str(each.partner)}
             context |= {"direction": metric.rpartition(".")[2], **facts}
+            context |= {"was_wrong": True} if each.is_wrong else {}
             _record(session, "internode.pair", port, each, metric, context)
         best = max(seen, key=lambda e: (e.rate(metric), e.ours.fell_back(end.is_rdma), e.round))
         context = {
@@ -85,15 +87,24 @@ def record_port(
             **_failures(end, standings),
         }
         _record(session, metric, port, best, metric, context)
-    _add_data(session, data, end, standings, seen)
+    _add_data(session, session.tally("internode.data", subjects=about).record, end, standings, seen)
+
+
+def skip_port(session: Session, port: Port, why: str, is_a_gap: bool = False) -> None:
+    session.tally("internode.data", subjects=[port.subject]).record.skipped = why
+    for metric in _DIRECTIONS:
+        found = session.record(metric, None, subjects=[port.subject])
+        found.skipped, found.error = (None, why) if is_a_gap else (why, None)
 
 
 def _record(
     session: Session, metric: str, port: Port, seen: Seen, direction: str, context: Facts
 ) -> None:
-    side, parameters = seen.receiver(direction), {"line_gbps": port.rate_gbps}
+    """Figures through a GPU far from the port are compared only with their like."""
+    side, is_far = seen.receiver(direction), port.nearest_gpu not in (None, context["gpu"])
+    parameters: Facts = {"line_gbps": port.rate_gbps, **({"far_gpu": True} if is_far else {})}
     rates = side.rates if side and side.rates else None
-    found = session.record(metric, rates, dict(parameters), context, subjects=[port.subject])
+    found = session.record(metric, rates, parameters, context, subjects=[port.subject])
     found.error = None if rates else seen.trouble
 
 
@@ -123,11 +134,10 @@ def _add_data(
         for way, side in (("received from", each.ours), ("sent to", each.theirs)):
             if not (side and (found := side.data)):
                 continue
-            if not found.errors:
+            if not found.errors and found.planted_found is not None:
                 right.checked_bytes += found.checked_bytes
-                if found.planted_found is not None:
-                    right.planted_found = found.planted_found and right.planted_found is not False
-            elif is_ours:
+                right.planted_found = found.planted_found and right.planted_found is not False
+            elif found.errors and is_ours:
                 told = {
                     "test": right.test,
                     "subjects": right.subjects,
@@ -170,7 +180,9 @@ def record_ring(
     if not (rates or ours.is_wrong):
         gone = fold_hosts(host for host, side in sides.items() if side is None or side.fault)
         found.error = f"{gone} dropped out of the ring" if gone else f"in the ring, {ours.stall}"
-    data = ours.data or Integrity(test="", skipped="the ring did not run")
+    data = ours.data
+    if not (data and (rates or data.errors)):
+        data = Integrity(test="", skipped="the ring did not finish")
     session.evidence.integrity.append(
         data.model_copy(update={"test": "internode.sums", "gpus": gpus})
     )

@@ -1,7 +1,7 @@
 """How a fleet tells one host's stage whom it is to meet."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from typing import NamedTuple, Protocol, TypeVar
@@ -20,6 +20,7 @@ class Invitation(NamedTuple):
     hosts: Sequence[str]
     company: Callable[[float], AbstractContextManager[Company]]  # given the patience for one step
     is_sound: bool = True  # its own stages found nothing that would spoil the others' sums
+    spoilers: Collection[int] = ()  # its GPUs that gave wrong data by themselves
 
 
 invitation: ContextVar[Invitation | str | None] = ContextVar("invitation", default=None)

@@ -14,6 +14,7 @@ from gpuaccept.model.network import Port
 
 MOST_ROUNDS = 4
 _NEAR = 0.9  # of the usual rate: above any shipped limit, so that whatever misses one was retried
+_FOR_A_RING = 0.82  # below any shipped limit, so that a host is left out only with a finding
 _AT_THE_LINE = 0.8  # a usual rate below this may itself be that of bad pairs
 _FAR_BEHIND = 0.75
 _WITNESSES = 2  # ports that passed, which a suspect must fail with
@@ -112,12 +113,14 @@ class Standings:
                 slower = min(trial.sent or 0, trial.received or 0)
                 shares[end.is_rdma].append(slower / min(_unit(end), _unit(trial.partner)))
         self._usual = {kind: sorted(each)[len(each) * 3 // 4] for kind, each in shares.items()}
-        self._passed = {
-            end
-            for end in self.trials
-            if self._share(end) >= _NEAR * self._usual.get(end.is_rdma, 1)
-            if not self.is_spoiler(end)
-        }
+        self._passed = {end for end in self.trials if self._reaches(end, _NEAR)}
+
+    def _reaches(self, end: End, of_the_usual: float) -> bool:
+        wanted = of_the_usual * self._usual.get(end.is_rdma, 1)
+        return self._share(end) >= wanted and not self.is_spoiler(end)
+
+    def is_fit_for_a_ring(self, end: End) -> bool:
+        return self._reaches(end, _FOR_A_RING)
 
     def _share(self, end: End, without: End | None = None) -> float:
         """Its best rate in its worse direction."""
@@ -126,12 +129,15 @@ class Standings:
         return min(sent, max((each.received or 0 for each in trials), default=0)) / _unit(end)
 
     def is_spoiler(self, end: End) -> bool:
-        """Whether data was wrong with several partners that are not all spoilers themselves."""
+        """Whether data was wrong with several partners, of which one has a better record."""
         wrong = self._wrong_with(end)
-        is_clean_elsewhere = any(t.sent and t.received for t in self.trials[end])
-        return len(wrong) > 1 and not (
-            is_clean_elsewhere and all(len(self._wrong_with(other)) > 1 for other in wrong)
+        return len(wrong) > 1 and any(
+            not self._was_right(end) or len(self._wrong_with(other)) == 1
+            for other in filter(self._was_right, wrong)
         )
+
+    def _was_right(self, end: End) -> bool:
+        return any(trial.sent and trial.received for trial in self.trials[end])
 
     def _wrong_with(self, end: End) -> set[End]:
         return {trial.partner for trial in self.trials[end] if trial.is_wrong}

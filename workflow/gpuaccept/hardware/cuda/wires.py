@@ -29,6 +29,7 @@ _CHANNELS = "8"  # of one transfer: NCCL's usual two do not fill a fast port
 _CHOSEN = re.compile(r"NCCL INFO Using network (.+)")
 _TAKEN = re.compile(r" via NET/([^/\n]+)/\d+(\S*)")
 _VERBS_DEVICES = re.compile(r"NET/IB : Using (\[0\].*)")
+_VERBS_PORT = re.compile(r"\d\](\S+?)(?:_dma)?:(\d+)/")  # a card with Data Direct gains the suffix
 
 
 def way_in(log: str, ports: Sequence[Port]) -> Way:
@@ -36,9 +37,8 @@ def way_in(log: str, ports: Sequence[Port]) -> Way:
     taken = _TAKEN.findall(log)
     if SOCKETS in {*map(str.strip, _CHOSEN.findall(log)), *(name for name, _ in taken)}:
         return Way(SOCKETS, False)
-    opened = {
-        d for line in _VERBS_DEVICES.findall(log) for d in re.findall(r"\d\](\S+?:\d+)/", line)
-    }
+    listed = " ".join(_VERBS_DEVICES.findall(log))
+    opened = {f"{device}:{number}" for device, number in _VERBS_PORT.findall(listed)}
     if not taken or opened - set(map(_verbs_name, ports)):
         return Way()
     return Way(taken[0][0], any("GDRDMA" in suffix for _, suffix in taken))

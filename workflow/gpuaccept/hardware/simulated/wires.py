@@ -27,6 +27,7 @@ _SPOILT = {4096: 1 << 29}
 class _End(Record):
     gbps: float
     transport: str
+    is_direct: bool
     is_dead: bool
     spoils: bool
 
@@ -96,7 +97,7 @@ class SimulatedCrossing:
         self.ends = []
 
     def way(self) -> Way:
-        return Way(self.own.transport, self.own.transport != SOCKETS)
+        return Way(self.own.transport, self.own.is_direct)
 
 
 @dataclass
@@ -129,6 +130,7 @@ class SimulatedWires:
         own = _End(
             gbps=min(rates) * (1 if by_tcp else min(len(ports), len(gpus))),
             transport=SOCKETS if by_tcp else "IB",
+            is_direct=not (by_tcp or self.spec.has("no_gpudirect")),
             is_dead=any(self._fault("dead_path", port) for port in ports),
             spoils=any(self._fault("corrupt_path", port) for port in ports),
         )

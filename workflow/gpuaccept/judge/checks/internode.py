@@ -19,6 +19,8 @@ def check_internode(case: Case) -> Iterator[Check]:
             for found in evidence.measurements:
                 if found.metric == "internode.send" and not found.skipped:
                     yield from _port(host, evidence.stage, found)
+                elif found.metric == "internode.allreduce" and not found.skipped:
+                    yield from _ring(host, evidence.stage, found)
 
 
 def _attendance(host: HostCase, evidence: Evidence) -> Check:
@@ -29,6 +31,15 @@ def _attendance(host: HostCase, evidence: Evidence) -> Check:
     message += f" {fold_hosts(absent)} never arrived." if absent else ""
     message += f" {fold_hosts(lost)} stopped answering." if lost else ""
     return host.check("internode.hosts", "pass", "Hosts that met", message, stage=evidence.stage)
+
+
+def _ring(host: HostCase, stage: str, found: Measurement) -> Iterator[Check]:
+    if found.context.get("rdma") and (transport := found.context.get("transport")):
+        check = partial(host.check, "internode.ring_path", title="The ring's path", stage=stage)
+        if transport == SOCKETS:
+            yield check("fail", message="In the ring NCCL fell back to TCP.", cause="tcp_fallback")
+        else:
+            yield check("pass", message=f"In the ring NCCL used its {transport} transport.")
 
 
 def _port(host: HostCase, stage: str, found: Measurement) -> Iterator[Check]:

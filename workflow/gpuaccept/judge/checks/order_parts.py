@@ -104,10 +104,10 @@ def _network(lines: Sequence[PortLine], network: Network) -> Iterator[Term]:
         ordered = f"{line.rate:g} Gb/s" if line.rate else "active"
         for port in ports:
             met = None if line.rate and port.is_active and not port.rate_gbps else meets(port, line)
-            term = Term("port", "Link", ordered, condition(port), met, cause_of(port))
+            term = Term("port", "Port's link", ordered, condition(port), met, cause_of(port))
             yield term._replace(part=port.subject)
             if line.firmware:
                 version, versions = port.firmware, " or ".join(line.firmware)
                 met = version.split()[0] in line.firmware if version else None
-                term = Term("port_firmware", "Firmware", versions, version or UNREAD, met)
+                term = Term("port_firmware", "Port's firmware", versions, version or UNREAD, met)
                 yield term._replace(cause="order_firmware", part=port.subject)

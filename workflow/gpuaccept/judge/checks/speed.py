@@ -61,6 +61,8 @@ def _judged(figure: Figure, limit: AppliedLimit) -> Check:
         note = (
             f" That was with {partner}, which {'passed' if is_placed else 'may be the slow end'}."
         )
+    if status != "pass" and found.context.get("rdma") and found.context.get("gpudirect") is False:
+        note += " NCCL did not use GPUDirect, so the data went through the host's RAM."
     return figure.check(status, f"{stated}.{note}", limit=limit, source=source)
 
 

@@ -16,7 +16,7 @@ from gpuaccept.judge.rules import causes, known_cause
 from gpuaccept.model.bundle import CONFIG
 from gpuaccept.model.documents import read_form
 from gpuaccept.model.effort import less_effort
-from gpuaccept.model.equipment import DISK, FOLDER
+from gpuaccept.model.equipment import DISK, FOLDER, PORT
 from gpuaccept.model.hostnames import in_host_set
 from gpuaccept.model.parts import Subject, goes_by, parts_among, places
 from gpuaccept.model.repairs import Repair
@@ -113,7 +113,8 @@ class Trouble:
     def is_of_the_host(self) -> bool:
         """Whether it stays where it was, whatever becomes of the cards that showed it."""
         blamed = causes()[known_cause(self.check.cause)].points_to
-        return closing_of(self.check) == "repair" and blamed == "host"
+        is_a_cards = self._is_of_parts and all(p.kind == PORT and p.uuid for p in self.then)
+        return closing_of(self.check) == "repair" and blamed == "host" and not is_a_cards
 
     @cached_property
     def now(self) -> list[Subject]:
@@ -217,6 +218,8 @@ class Trouble:
         for proof in proofs:
             if not (proof and proof.is_whole):
                 return f"did not finish its {spec.name} stage"
+            if spec.spans_hosts and proof.is_skipped and any(p.hosts > 1 for p in self.proofs):
+                return f"skipped its {spec.name} stage"
             if short := less_effort(spec, proof.effort, self.effort) or self._fewer_hosts(proof):
                 return f"has {short}"
         is_corrected = check.status in UNMEASURED and any(self.repairs())  # as a mistyped command
@@ -238,6 +241,20 @@ class Trouble:
         is_enough = proof.hosts >= wanted
         return None if is_enough else f"{counted(proof.hosts, 'host')} in its test, not {wanted}"
 
+    def _was_the_partners(self) -> bool:
+        """Whether data was wrong only with ports that some run has proved to spoil it."""
+
+        def is_proved(partner: str) -> bool:
+            host, _, port = partner.partition(" ")
+            entries = self.estate.sites[host].entries if host in self.estate.sites else []
+            proofs = (c for entry in entries for c in entry.troubles if c.cause == "path_corrupt")
+            return any(part.name == port for check in proofs for part in check.subjects)
+
+        partners = [p for part in self.then for p in self.entry.wrong_with.get(part.name, ())]
+        return (
+            self.check.cause == "pair_corrupt" and bool(partners) and all(map(is_proved, partners))
+        )
+
     def closure(self) -> tuple[Repair | None, Entry] | None:
         """The repair, where one is needed or was made, and the run whose pass closes it."""
         closing = closing_of(self.check)
@@ -246,7 +263,7 @@ class Trouble:
         for entry in (e for e in self.later_runs() if self.why_not_passed(e) is None):
             passed = min(proof.when for proof in self._proofs_in(entry) if proof)
             made = (each for each in self.repairs() if each.replaced_by or _precedes(each, passed))
-            if (repair := next(made, None)) or closing != "repair":
+            if (repair := next(made, None)) or closing != "repair" or self._was_the_partners():
                 return repair, entry
         return None
 

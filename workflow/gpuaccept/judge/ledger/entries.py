@@ -69,6 +69,7 @@ class Entry:
     troubles: list[Check]  # those that neither passed nor were skipped, before any waiver
     terms: list[Check]  # the contract's, which did
     seeds: dict[About, int]  # of the data that went wrong, by the test and its GPUs
+    wrong_with: dict[str, set[str]] = field(default_factory=dict)  # by port: other hosts' ports
     counted: frozenset[Subject] = frozenset()  # the parts whose error counters were read
     coverage: Coverage = field(default_factory=Coverage)
     previous: str | None = None  # the run that it was compared with
@@ -197,10 +198,19 @@ def entry_of(case: Case, host: HostCase, checks: Sequence[Check]) -> Entry:
             for record in each.integrity[::-1]
             if record.errors and record.seed is not None
         },
+        wrong_with=_wrong_with(evidence),
         counted=frozenset(counted) - gone,
         coverage=coverage_of(host),
         previous=case.previous.info.name if case.previous else None,
     )
+
+
+def _wrong_with(evidence: Sequence[Evidence]) -> dict[str, set[str]]:
+    partners = defaultdict(set)
+    for found in (m for each in evidence if each.attendance for m in each.measurements):
+        if found.context.get("was_wrong"):
+            partners[found.subjects[0].name].add(str(found.context["partner"]))
+    return dict(partners)
 
 
 def _gone_since_kept(host: HostCase, evidence: Sequence[Evidence]) -> set[Subject]:

@@ -20,6 +20,7 @@ from gpuaccept.model.network import carrying_ports
 from gpuaccept.model.settings import Settings
 from gpuaccept.model.verdict import ACCEPTED
 from gpuaccept.pipeline.concluding import judge_host_run, report_run
+from gpuaccept.pipeline.fleet.fitness import in_view_of
 from gpuaccept.pipeline.fleet.work import RUNS, host_notes, work_folder
 from gpuaccept.pipeline.machines import simulated_machine, stage_rounds
 from gpuaccept.pipeline.measure import measure_stage, surveyed_host
@@ -33,7 +34,6 @@ from gpuaccept.stages.runner import supervise
 _TO_TELL_THE_END = 3  # hosts: of two, either may be at fault
 _TO_ARRIVE, _TO_FALL_SILENT = 2, 0.5  # times the patience for one transfer
 _LEAST_ARRIVAL_S = 30.0
-_JUDGED_ELSEWHERE = ("order", "previous")
 
 
 def joint_stages(settings: Settings) -> list[str]:
@@ -80,14 +80,15 @@ def waiting_hosts(fleet: Path) -> list[str]:
 
 
 def possible_guests(fleet: Path, settings: Settings, hosts: Sequence[str]) -> list[str]:
-    """Those that have met others and are finished, the accepted ones first."""
-    found = {}
+    """Those that have met others and did not fail there, the accepted ones first."""
+    found, stages = {}, joint_stages(settings)
     for host in hosts:
         with suppress(UsageError):
             if (run := _own_run(fleet, host)) and is_sealed(run):
-                evidence = load_run(run, stages=joint_stages(settings)).evidence
-                if any(each.attendance for each in evidence):
-                    found[host] = load_verdict(run).verdict
+                evidence, verdict = load_run(run, stages=stages).evidence, load_verdict(run)
+                there = (c.waived_status or c.status for c in verdict.checks if c.stage in stages)
+                if any(each.attendance for each in evidence) and "fail" not in there:
+                    found[host] = verdict.verdict
     return sorted(found, key=lambda host: found[host] not in ACCEPTED)
 
 
@@ -123,7 +124,7 @@ def attend(
     try:
         if not settings.simulate:
             take_lock("run", settings.wait, say, check_stop)
-        invited = Invitation(hosts, company, _is_sound(run))
+        invited = in_view_of(load_run(run), Invitation(hosts, company))
         if is_sealed(run):
             _be_a_guest(run, host, settings, invited, check_stop)
         else:
@@ -132,18 +133,6 @@ def attend(
         notes.write("problem", f"it could not meet the other hosts: {error}")
     finally:
         leave(place, host)
-
-
-def _is_sound(run: Path) -> bool:
-    """A card that is wrong or slow by itself would have a whole ring blamed."""
-    from gpuaccept.judge import judge
-
-    checks = judge(load_run(run)).checks
-    return not any(
-        "fail" in (check.status, check.waived_status) and check.topic not in _JUDGED_ELSEWHERE
-        for check in checks
-        if check.gpus
-    )
 
 
 def _be_a_guest(
