@@ -48,6 +48,21 @@ def test_the_ports_that_most_hosts_have_up_are_expected(down, found):
     assert named(as_a_fleet(met(*faults, stages="network"))) == found
 
 
+@pytest.mark.parametrize(("hosts", "outcome"), [(1, "accept_with_warnings"), (3, "accept")])
+def test_a_port_of_eight_that_is_down_in_every_host_is_unused_and_not_tested(hosts, outcome):
+    faults = [[{"kind": "port_down", "port": 5}]] * hosts
+    verdict = as_a_fleet(met(*faults, base="hgx-h100", stages="network"))
+    assert verdict.verdict == outcome
+    assert any("down: mlx5_5" in line for line in verdict.scope.not_tested)
+
+
+def test_hosts_that_each_have_another_port_down_all_warn():
+    faults = ([{"kind": "port_down", "port": port}] for port in (1, 2, 3))
+    assert named(as_a_fleet(met(*faults, base="hgx-h100", stages="network"))) == [
+        (f"n{n}", "port_down", "warn", f"mlx5_{n}") for n in (1, 2, 3)
+    ]
+
+
 def test_a_host_with_no_port_skips_the_test_between_hosts():
     runs = met([], [], base="h100")
     [check] = (each for each in judge(runs[0]).checks if each.id == "stage.internode")

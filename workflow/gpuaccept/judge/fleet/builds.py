@@ -88,6 +88,10 @@ class Usual(NamedTuple):
     is_sure: bool  # they are most of the hosts, and enough
 
 
+def _is_sure(having: int, hosts: int) -> bool:
+    return having >= fleet_rules().least_others and 2 * having > hosts
+
+
 @dataclass
 class Build:
     """What the hosts of one product have: by a check's id, or a part's model for its firmware."""
@@ -95,6 +99,7 @@ class Build:
     name: str
     readings: dict[str, dict[Any, list[str]]] = field(default_factory=dict)
     usual: dict[str, Usual] = field(default_factory=dict)
+    active: dict[str, list[bool]] = field(default_factory=dict)  # by port, in each host
 
     def add(self, host: HostCase) -> None:
         found = [(id, host.server and trait.read(host.server)) for id, trait in TRAITS.items()]
@@ -102,6 +107,12 @@ class Build:
         found += {(part.model or "", part.firmware): None for part in host.fittings}
         for key, value in (pair for pair in found if pair[0] and pair[1] is not None):
             self.readings.setdefault(key, {}).setdefault(value, []).append(host.name)
+        for port in host.network.ports if host.network else ():
+            self.active.setdefault(port.name, []).append(port.is_active)
+
+    def leaves_unused(self, port: str) -> bool:
+        states = self.active.get(port, [])
+        return _is_sure(states.count(False), len(states))
 
     def settle(self) -> None:
         for key, values in self.readings.items():
@@ -111,9 +122,8 @@ class Build:
                 values[middle] = [host for size in near for host in values.pop(size)]
             hosts = len({host for having in values.values() for host in having})
             value, having = max(values.items(), key=lambda it: (len(it[1]), _amount(it[0])))
-            is_sure = len(having) >= fleet_rules().least_others and 2 * len(having) > hosts
             if hosts > 1:
-                self.usual[key] = Usual(value, len(having), is_sure)
+                self.usual[key] = Usual(value, len(having), _is_sure(len(having), hosts))
 
 
 def builds_of(hosts: Sequence[HostCase]) -> dict[str, Build]:
@@ -152,8 +162,11 @@ def against_build(host: HostCase, build: Build) -> Iterator[Check]:
             )
 
 
-def is_outvoted(check: Check, of_build: Sequence[Check]) -> bool:
-    """Whether it blames, of a host's parts with two versions of firmware, one with the usual."""
+def is_outvoted(check: Check, of_build: Sequence[Check], build: Build) -> bool:
+    """Whether it blames a part for differing from its siblings, where the fleet does the same:
+    a port that is down in most hosts, or a part with the usual firmware."""
+    if (check.id, check.source) == ("port.state", "siblings"):
+        return build.leaves_unused(check.subjects[0].name)
     if (check.cause, check.source) != ("mixed_firmware", "siblings"):
         return False
     [part] = check.subjects

@@ -186,8 +186,8 @@ def _enter_builds(estate: Estate, builds: Mapping[str, Build]) -> list[Check]:
     agreed: dict[str, Check] = {}
     differing = set()
     for entry in estate.entries:
-        checks = list(against_build(entry.machine, builds[entry.host]))
-        entry.troubles = [each for each in entry.troubles if not is_outvoted(each, checks)]
+        checks = list(against_build(entry.machine, build := builds[entry.host]))
+        entry.troubles = [each for each in entry.troubles if not is_outvoted(each, checks, build)]
         entry.add_results(checks)
         agreed |= {check.id: check for check in checks if check.status == "pass"}
         differing |= {check.id for check in checks if check.status not in UNTROUBLED}
