@@ -40,7 +40,7 @@ def test_hosts_of_two_products_are_not_held_to_each_other():
         ([0, 0, 1], [("n3", "port_down", "fail", "mlx5_1")]),
         ([0, 1], [("n2", "port_down", "warn", "mlx5_1")]),
         ([1, 1, 1], []),
-        ([1, 1, 0], []),
+        ([1, 1, 0], [("n3", "other_build", "warn")]),
     ],
 )
 def test_the_ports_that_most_hosts_have_up_are_expected(down, found):

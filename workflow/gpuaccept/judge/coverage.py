@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from gpuaccept.judge.case import HostCase
 from gpuaccept.model.equipment import DISK, FOLDER, PORT
@@ -21,7 +21,7 @@ class Coverage:
     verified: set[tuple[str, str]] = field(default_factory=set)  # places whose data was checked
     counted: set[str] = field(default_factory=set)  # kinds of part whose counters were read
     ram_bytes: float = 0  # that the RAM pass held
-    drives: set[str] = field(default_factory=set)  # beneath the folders that were verified
+    beneath: dict[str, list[str]] = field(default_factory=dict)  # each verified folder's drives
     has_met: bool = False  # other hosts
     has_summed: bool = False  # in a ring with them
     lines: dict[str, float] = field(
@@ -51,12 +51,20 @@ def coverage_of(host: HostCase) -> Coverage:
             if each.value and isinstance(size, int) and _are(each.subjects, _NODE):
                 found.ram_bytes += 2 * size  # a source and a target
             if _are(each.subjects, FOLDER) and each.subjects[0].place in found.verified:
-                found.drives.update(str(each.context.get("drives") or "").split())
+                found.beneath[each.subjects[0].name] = str(each.context.get("drives") or "").split()
     return found
 
 
 def _are(subjects: Sequence[Subject], kind: str) -> bool:
     return any(subject.kind == kind for subject in subjects)
+
+
+def without(run: Coverage, gone: Iterable[Subject]) -> Coverage:
+    """What a run still speaks for, when these drives and ports have left."""
+    places = {part.place for part in gone}
+    beneath = {f: on for f, on in run.beneath.items() if places.isdisjoint((DISK, d) for d in on)}
+    places |= {(FOLDER, folder) for folder in run.beneath.keys() - beneath.keys()}
+    return replace(run, verified=run.verified - places, beneath=beneath)
 
 
 def joined(runs: Iterable[Coverage]) -> Coverage:
@@ -65,7 +73,7 @@ def joined(runs: Iterable[Coverage]) -> Coverage:
         found.covered |= run.covered
         found.verified |= run.verified
         found.counted |= run.counted
-        found.drives |= run.drives
+        found.beneath |= run.beneath
         found.has_met |= run.has_met
         found.has_summed |= run.has_summed
         found.lines |= {p: max(line, found.lines.get(p, 0)) for p, line in run.lines.items()}
@@ -96,8 +104,9 @@ def _disks(host: HostCase, done: Coverage) -> Iterator[str]:
         yield "The disks' data and speed, which need `disks` and fio"
         return
     yield f"The disks beyond one test file in {listed(folders, 8)}"
-    idle = [disk.name for disk in host.server.disks or () if disk.name not in done.drives]
-    if idle and done.drives:  # else nothing says which lie beneath
+    tested = {drive for drives in done.beneath.values() for drive in drives}
+    idle = [disk.name for disk in host.server.disks or () if disk.name not in tested]
+    if idle and tested:  # else nothing says which lie beneath
         yield f"The data and speed of {listed(idle, 8)}, beneath none of `disks`"
 
 

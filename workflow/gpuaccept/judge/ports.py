@@ -1,6 +1,6 @@
 """Which of a host's ports are the ones that an order, or its fleet, expects."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
 from gpuaccept.model.equipment import line_rate
@@ -31,17 +31,41 @@ def cause_of(port: Port) -> str:
     return "port_slow" if port.is_active else "port_down"
 
 
-def fill(lines: Sequence[PortLine], ports: Sequence[Port]) -> list[Filled]:
-    """The most demanding line chooses first. Ports that are left over are unused by design."""
+def fill(
+    lines: Sequence[PortLine], ports: Sequence[Port], as_usual: Container[str] = ()
+) -> list[Filled]:
+    """The most demanding line chooses first. Ports that are left over are unused by design.
+
+    `as_usual` names those that are as in most hosts of a fleet, and so are not meant to be faster.
+    """
     spare, taken = list(ports), {}
-    for line in sorted(lines, key=lambda line: (-(line.rate or 0), not line.link_layer)):
-        able = [port for port in spare if line.link_layer in (None, port.link_layer)]
-        good = sorted((port for port in able if meets(port, line)), key=lambda p: _fit(p, line))
-        chosen = good[: line.count]
-        chosen += _meant(line.count - len(chosen), [p for p in able if p not in good], good)
-        taken[id(line)] = [port for port in spare if port in chosen]
-        spare = [port for port in spare if port not in chosen]
-    return [Filled(line, taken[id(line)]) for line in lines]
+    ranked = sorted(lines, key=lambda line: (-(line.rate or 0), not line.link_layer))
+    for line in ranked:
+        good = [port for port in _able(spare, line) if meets(port, line)]
+        good.sort(key=lambda port: (port.name not in as_usual, *_fit(port, line)))
+        taken[id(line)] = good[: line.count]
+        spare = [port for port in spare if port not in taken[id(line)]]
+    for line in ranked:
+        good = taken[id(line)]
+        able = (port for port in spare if line.link_layer in (None, port.link_layer))
+        odd = [port for port in able if port.name not in as_usual and not meets(port, line)]
+        good += list(_meant(line.count - len(good), odd, good))
+        spare = [port for port in spare if port not in good]
+    return [Filled(line, [port for port in ports if port in taken[id(line)]]) for line in lines]
+
+
+def _kind(port: Port) -> tuple[str | None, str | None]:
+    return port.model, port.link_layer
+
+
+def _able(ports: Sequence[Port], line: PortLine) -> list[Port]:
+    """Where one model has just as many ports and most are good, no other stands in for it."""
+    able = [port for port in ports if line.link_layer in (None, port.link_layer)]
+    sets = [[port for port in able if _kind(port) == kind] for kind in map(_kind, able)]
+    good = [sum(meets(port, line) for port in each) for each in sets]
+    is_short = line.count / 2 < max(good, default=0) < line.count
+    best = sets[good.index(max(good))] if is_short else []
+    return best if len(best) == line.count else able
 
 
 def _fit(port: Port, line: PortLine) -> tuple[bool, float]:
@@ -49,17 +73,11 @@ def _fit(port: Port, line: PortLine) -> tuple[bool, float]:
 
 
 def _meant(lacking: int, others: list[Port], good: list[Port]) -> Iterator[Port]:
-    """Those like the good ones, the nearest to working first. Of too many, none is blamed."""
-    kinds = {(port.model, port.link_layer) for port in good}
-    like = [port for port in others if not good or (port.model, port.link_layer) in kinds]
-    for rank in sorted(set(map(_distance, like))):
-        alike = [port for port in like if _distance(port) == rank]
+    """Those like the good ones, before any that is switched off. Of too many, none is blamed."""
+    like = [port for port in others if not good or _kind(port) in map(_kind, good)]
+    for is_off in (False, True):
+        alike = [port for port in like if (port.physical_state == "Disabled") == is_off]
         if len(alike) > lacking:
             return
         lacking -= len(alike)
         yield from alike
-
-
-def _distance(port: Port) -> tuple[bool, bool, bool, float]:
-    rate = (port.rate_gbps or 0) if port.is_active else 0
-    return not port.is_active, port.state == "DOWN", port.physical_state == "Disabled", -rate

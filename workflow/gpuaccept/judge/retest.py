@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from gpuaccept.judge.case import LISTED_BY, NETWORK_STAGE, SERVER_STAGE, Case
 from gpuaccept.judge.rules import rules
-from gpuaccept.model.equipment import FOLDER
+from gpuaccept.model.equipment import tests_folders
 from gpuaccept.model.hostnames import fold_hosts
 from gpuaccept.model.limits import Limit
 from gpuaccept.model.metrics import FULL_LOAD, QUERY, stage_of
@@ -135,9 +135,10 @@ def _hosts_met(case: Case, host: str) -> list[str]:
 
 
 def _disks(settings: Settings, specs: list[StageSpec], debt: Debt) -> str | None:
-    if not any(metric.of == FOLDER for spec in specs for metric in spec.metrics.values()):
+    if not any(map(tests_folders, specs)):
         return None
-    paths = dict.fromkeys(path for each, _ in debt.runs for path in each.disks) or settings.disks
+    runs = (*(each for each, _ in debt.runs), settings)
+    paths = dict.fromkeys(path for each in runs for path in each.disks)
     return json.dumps(list(paths)) if paths else None
 
 

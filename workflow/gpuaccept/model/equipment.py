@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from gpuaccept.model.evidence import Evidence
 from gpuaccept.model.network import Network, Port
 from gpuaccept.model.parts import Subject, is_same_part
-from gpuaccept.model.stages import shipped_catalogue
+from gpuaccept.model.stages import StageSpec, shipped_catalogue
 from gpuaccept.model.units import show_bytes
 from gpuaccept.model.verdict import PartVerdict
 
@@ -48,6 +48,10 @@ def numbered(part: Subject) -> str | None:
 def locked_memory(network: Network) -> str | None:
     limit = network.locked_memory_bytes
     return None if limit is None else "unlimited" if limit == -1 else show_bytes(limit)
+
+
+def tests_folders(spec: StageSpec) -> bool:
+    return any(metric.of == FOLDER for metric in spec.metrics.values())
 
 
 def drive_size(size: int | None) -> str | None:

@@ -10,6 +10,7 @@ from gpuaccept.judge.ledger.settling import settle
 from gpuaccept.judge.ledger.sites import Estate
 from gpuaccept.judge.retest import UPSETS
 from gpuaccept.model.effort import planned_specs, redefined_stages
+from gpuaccept.model.equipment import tests_folders
 from gpuaccept.model.errors import UsageError
 from gpuaccept.model.evidence import Evidence
 from gpuaccept.model.inventory import Host
@@ -94,6 +95,9 @@ def _proves(evidence: Evidence, entry: Entry, settings: Settings) -> bool:
     tested = {gpu for gpu in entry.measured if spec.is_per_gpu}
     is_joined = proof.company >= tested and all(entry.proofs_of(spec.name, tested))
     is_thorough = spec.name not in settings.planned_stages or proof.effort >= settings.effort(spec)
+    if tests_folders(spec):
+        folders = {part.name for found in evidence.measurements for part in found.subjects}
+        is_thorough &= folders.issuperset(settings.disks)
     return proof.is_whole and is_thorough and not is_disturbed and (is_joined or not spec.is_joint)
 
 

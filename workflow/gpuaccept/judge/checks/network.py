@@ -24,12 +24,13 @@ def check_network(case: Case) -> Iterator[Check]:
         carrying = carrying_ports(network.ports)
         filled = fill(host.port_lines, network.ports)
         ordered = [port for _, ports in filled for port in ports]
+        rated = [port for line, ports in filled if line.rate for port in ports]
         for port in network.ports:
             kind = port.model, port.link_layer
             like = [each for each in network.ports if (each.model, each.link_layer) == kind]
             yield _state(host, port, like, carrying, port in ordered)
             if port.is_active:
-                yield from _rate(host, port, like, port in ordered)
+                yield from _rate(host, port, like, port in rated)
                 yield _link(host, port)
         stated = [port for line, ports in filled if line.firmware for port in ports]
         yield from mixed_firmware(

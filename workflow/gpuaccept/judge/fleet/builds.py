@@ -1,7 +1,7 @@
 """Each host's CPUs, RAM, drives, ports and firmware against most hosts of its product."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Container, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from statistics import median_high
@@ -27,7 +27,7 @@ Tally = tuple[tuple[Any, int], ...]
 class Trait(NamedTuple):
     title: str
     read: Callable[[Server], Any]
-    term: str  # of the order, which judges it instead
+    term: str  # of the order, if that says all there is to say of it
     if_less: str = "other_build"
     otherwise: str = "other_build"
     show: Callable[[Any], str] = str
@@ -56,7 +56,7 @@ TRAITS = {
     _RAM: Trait(
         "RAM", lambda s: s.memory_bytes, "memory", "less_ram", show=lambda n: f"{n / GIB:.0f} GiB"
     ),
-    _DISKS: Trait("NVMe drives", _drives, "disks", "disks_missing", show=_in_words),
+    _DISKS: Trait("NVMe drives", _drives, "", "disks_missing", show=_in_words),
 }
 
 
@@ -99,7 +99,7 @@ class Build:
     name: str
     readings: dict[str, dict[Any, list[str]]] = field(default_factory=dict)
     usual: dict[str, Usual] = field(default_factory=dict)
-    active: dict[str, list[bool]] = field(default_factory=dict)  # by port, in each host
+    conditions: dict[str, Counter[str]] = field(default_factory=dict)  # by port, over the hosts
 
     def add(self, host: HostCase) -> None:
         found = [(id, host.server and trait.read(host.server)) for id, trait in TRAITS.items()]
@@ -108,11 +108,13 @@ class Build:
         for key, value in (pair for pair in found if pair[0] and pair[1] is not None):
             self.readings.setdefault(key, {}).setdefault(value, []).append(host.name)
         for port in host.network.ports if host.network else ():
-            self.active.setdefault(port.name, []).append(port.is_active)
+            self.conditions.setdefault(port.name, Counter())[condition(port)] += 1
 
-    def leaves_unused(self, port: str) -> bool:
-        states = self.active.get(port, [])
-        return _is_sure(states.count(False), len(states))
+    def as_usual(self, host: HostCase) -> set[str]:
+        """Its ports that have the same rate in most hosts, or are down there too."""
+        ports = host.network.ports if host.network else []
+        seen = ((port, self.conditions.get(port.name, Counter())) for port in ports)
+        return {p.name for p, each in seen if _is_sure(each[condition(p)], each.total())}
 
     def settle(self) -> None:
         for key, values in self.readings.items():
@@ -144,8 +146,8 @@ def against_build(host: HostCase, build: Build) -> Iterator[Check]:
     for id, trait in TRAITS.items() if host.server else ():
         if id in build.usual and not getattr(host.server_terms, trait.term, None):
             yield _trait(host, id, trait, build.usual[id])
-    if host.network and _PORTS in build.usual and not host.port_lines:
-        yield from _ports(host, host.network.ports, build.usual[_PORTS])
+    if host.network and _PORTS in build.usual:
+        yield from _ports(host, host.network.ports, build)
     is_ordered = any(line.firmware for line in host.port_lines)
     for part in host.fittings:
         usual = build.usual.get(part.model or "")
@@ -162,11 +164,11 @@ def against_build(host: HostCase, build: Build) -> Iterator[Check]:
             )
 
 
-def is_outvoted(check: Check, of_build: Sequence[Check], build: Build) -> bool:
+def is_outvoted(check: Check, of_build: Sequence[Check], as_usual: Container[str]) -> bool:
     """Whether it blames a part for differing from its siblings, where the fleet does the same:
-    a port that is down in most hosts, or a part with the usual firmware."""
-    if (check.id, check.source) == ("port.state", "siblings"):
-        return build.leaves_unused(check.subjects[0].name)
+    a port that is as in most hosts, or a part with the usual firmware."""
+    if check.id in ("port.state", "port.rate") and check.source == "siblings":
+        return check.subjects[0].name in as_usual
     if (check.cause, check.source) != ("mixed_firmware", "siblings"):
         return False
     [part] = check.subjects
@@ -206,21 +208,30 @@ def _ports_in_words(tally: Tally) -> str:
     return _in_words(tuple((line.kind, line.count) for line in _as_lines(tally)))
 
 
-def _ports(host: HostCase, ports: Sequence[Port], usual: Usual) -> Iterator[Check]:
-    """The ports that most hosts have up are expected, as if they had been ordered."""
-    check = partial(host.check, stage=NETWORK_STAGE, source="fleet")
-    missed: Status = "fail" if usual.is_sure else "warn"
-    filled, own = fill(_as_lines(usual.value), ports), _lines(host)
-    status = missed if any(len(found) < line.count for line, found in filled) else "pass"
+def _ports(host: HostCase, ports: Sequence[Port], build: Build) -> Iterator[Check]:
+    """The ports that most hosts have up are expected. Beyond an order's terms, they only warn."""
+    check, usual = partial(host.check, stage=NETWORK_STAGE, source="fleet"), build.usual[_PORTS]
+
+    def missed(is_the_orders: object) -> Status:
+        return "fail" if usual.is_sure and not is_the_orders else "warn"
+
+    filled, own = fill(_as_lines(usual.value), ports, build.as_usual(host)), _lines(host)
+    status: Status = "pass"
+    cause, is_rated = "ports_missing", any(line.rate for line in host.port_lines)
+    if any(len(found) < line.count for line, found in filled):
+        status = missed(host.port_lines)
+    elif not host.port_lines and _amount(own or ())[0] > _amount(usual.value)[0]:
+        status, cause = "warn", "other_build"  # the others may be the ones that lack something
     message = f"Active ports: {_ports_in_words(own or ())}, {_against(usual, _ports_in_words)}."
     title = "Ports, against the fleet"
-    yield check(_PORTS, "skip" if own is None else status, title, message, cause="ports_missing")
+    yield check(_PORTS, "skip" if own is None else status, title, message, cause=cause)
     for line, found in filled:
         others = f"against {line.count} active at {line.kind} in {counted(usual.hosts, 'host')}"
         for port in found:
+            is_the_orders = is_rated if port.is_active else host.port_lines
             yield check(
                 "fleet.port",
-                "pass" if meets(port, line) else missed,
+                "pass" if meets(port, line) else missed(is_the_orders),
                 "Port, against the fleet",
                 f"Port {port.name} is {'at ' * port.is_active}{condition(port)}, {others}.",
                 subjects=[port.subject],

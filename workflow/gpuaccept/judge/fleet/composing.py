@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from gpuaccept.judge.case import NETWORK_STAGE, Case
 from gpuaccept.judge.checks.agreement import Answer
-from gpuaccept.judge.coverage import joined, untested_parts
+from gpuaccept.judge.coverage import Coverage, joined, untested_parts, without
 from gpuaccept.judge.fleet.builds import product_of
 from gpuaccept.judge.fleet.members import Member
 from gpuaccept.judge.fleet.speeds import Kind, Speeds
 from gpuaccept.judge.ledger.entries import Entry
-from gpuaccept.judge.ledger.requirements import unmet
+from gpuaccept.judge.ledger.requirements import owed_folders, unmet
 from gpuaccept.judge.ledger.sites import Estate, Site, best_match
 from gpuaccept.judge.summary import NOT_ASKED_FOR, not_asked_for
 from gpuaccept.model.effort import shortfall, thoroughness_key
@@ -64,7 +64,8 @@ def for_retests(member: Member, site: Site, fleet: Run) -> Run:
     own = [entry.settings for entry in site.entries[::-1]]
     given = {key: next(filter(None, (getattr(s, key) for s in own)), None) for key in _OF_THE_HOST}
     given["host"] = site.name if any(settings.host for settings in own) else None
-    given["disks"] = next(filter(None, (settings.disks for settings in own)), [])
+    folders = owed_folders(site, fleet.settings), *(settings.disks for settings in own)
+    given["disks"] = next(filter(None, folders), [])
     given |= {"gpus": member.outline.settings.gpus, "seed": given["seed"] or 0}
     return replace(member.outline, settings=fleet.settings.model_copy(update=given))
 
@@ -149,11 +150,16 @@ def _scope(site: Site, member: Member, outline: Run) -> Scope:
     of_parts = untested_parts(first.machine, first.coverage)
     gaps = [g for g in fullest.not_tested if not g.startswith(outdated) and g not in of_parts]
     gaps[:0] = not_asked_for(outline.settings, of_the_host)
-    gaps += untested_parts(Case(outline).hosts[0], joined(e.coverage for e in site.entries))
+    gaps += untested_parts(Case(outline).hosts[0], joined(_coverage(site, e) for e in site.entries))
     if tested == site.cards.keys():
         gaps = [gap for gap in gaps if not gap.endswith(": left out")]
     counts = {"gpus_tested": len(tested), "gpus_seen": len(site.seen.machine.all_cards)}
     return fullest.model_copy(update=counts | {"not_tested": gaps})
+
+
+def _coverage(site: Site, entry: Entry) -> Coverage:
+    then = (part for parts in entry.fitted.values() for part in parts)
+    return without(entry.coverage, (p for p in then if not best_match(p, site.fitted(p.kind))))
 
 
 def _when(stage: str | None, entry: Entry, gpus: list[int]) -> tuple[object, ...]:

@@ -187,7 +187,8 @@ def _enter_builds(estate: Estate, builds: Mapping[str, Build]) -> list[Check]:
     differing = set()
     for entry in estate.entries:
         checks = list(against_build(entry.machine, build := builds[entry.host]))
-        entry.troubles = [each for each in entry.troubles if not is_outvoted(each, checks, build)]
+        usual = build.as_usual(entry.machine)
+        entry.troubles = [each for each in entry.troubles if not is_outvoted(each, checks, usual)]
         entry.add_results(checks)
         agreed |= {check.id: check for check in checks if check.status == "pass"}
         differing |= {check.id for check in checks if check.status not in UNTROUBLED}

@@ -9,6 +9,7 @@ from typing import Literal
 from pydantic import RootModel
 
 from gpuaccept.judge.ledger.entries import Entry, Moment, Proof, stage_behind
+from gpuaccept.judge.ledger.fittings import drives_beneath, has_passed_otherwise, why_unseen
 from gpuaccept.judge.ledger.passing import is_same_test, why_not_better
 from gpuaccept.judge.ledger.sites import Estate, Site, best_match, index_in
 from gpuaccept.judge.retest import needs_all_hosts, needs_others
@@ -16,7 +17,7 @@ from gpuaccept.judge.rules import causes, known_cause
 from gpuaccept.model.bundle import CONFIG
 from gpuaccept.model.documents import read_form
 from gpuaccept.model.effort import less_effort
-from gpuaccept.model.equipment import DISK, FOLDER, PORT
+from gpuaccept.model.equipment import PORT
 from gpuaccept.model.hostnames import in_host_set
 from gpuaccept.model.parts import Subject, goes_by, parts_among, places
 from gpuaccept.model.repairs import Repair
@@ -160,14 +161,15 @@ class Trouble:
         """Those that were made on its host or its parts since it was measured."""
         yield from (repair for repair, _ in self.replacements)
         came = [part for part in self.now if not any(goes_by(p, _label(part)) for p in self.then)]
-        is_of_folder = any(part.kind == FOLDER for part in self.then)
-        drives = self.entry.fitted.get(DISK, []) if is_of_folder else []
+        drives = [drive for part in self.then for drive in drives_beneath(part, self.entry)]
         for repair in (each for each in self.estate.repairs if _follows(each, self.when)):
             is_here = any(in_host_set(site.name, repair.host) for site in (self.origin, self.home))
             if repair.replaced:
                 known = (card for card in self.entry.cards.values() if _label(card))
-                is_ours = is_here and not any(
-                    index_in(self.origin.seen, c) is not None for c in known
+                is_ours = (
+                    is_here
+                    and not self._is_of_parts
+                    and not any(index_in(self.origin.seen, c) is not None for c in known)
                 )
             elif any(goes_by(drive, word) for drive in drives for word in repair.serial):
                 is_ours = True
@@ -226,6 +228,10 @@ class Trouble:
         if not (is_corrected or is_same_test(spec.name, self.entry, entry)):
             return f"ran another {spec.name} test"
         if check.status in UNMEASURED:
+            return None
+        if (unseen := why_unseen(check, self.entry, entry)) and not any(self.repairs()):
+            return unseen
+        if has_passed_otherwise(check, self.entry, entry):
             return None
         subjects = [*filter(None, others)] or check.subjects
         about = (*(gpus if check.gpus else ()), *places(subjects))

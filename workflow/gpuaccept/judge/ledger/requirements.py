@@ -6,7 +6,7 @@ from typing import NamedTuple
 from gpuaccept.judge.ledger.entries import Entry
 from gpuaccept.judge.ledger.sites import Site, best_match
 from gpuaccept.model.effort import less_effort, planned_specs, redefined_stages
-from gpuaccept.model.equipment import DISK, FOLDER, PORT
+from gpuaccept.model.equipment import DISK, FOLDER, PORT, tests_folders
 from gpuaccept.model.metrics import FULL_LOAD
 from gpuaccept.model.network import carrying_ports
 from gpuaccept.model.parts import Subject
@@ -51,13 +51,17 @@ def _carrying(entries: Sequence[Entry], settings: Settings) -> list[Subject] | N
     return [port.on_host(seen.host) for port in ports]
 
 
+def owed_folders(site: Site, plan: Settings) -> list[str]:
+    """Of the plan's, those that the host was given, since hosts may differ. If it had none, all."""
+    given = {path for entry in site.entries for path in entry.settings.disks}
+    return [path for path in plan.disks if path in given or not given]
+
+
 def _owed_parts(site: Site, plan: Settings, spec: StageSpec) -> list[Subject]:
-    """Ports, and the plan's folders that the host was given."""
     if spec.spans_hosts:
         return _carrying(site.entries, plan) or []
-    given = {path for entry in site.entries for path in entry.settings.disks}
-    paths = plan.disks if any(metric.of == FOLDER for metric in spec.metrics.values()) else []
-    return [Subject(kind=FOLDER, host=site.name, name=path) for path in paths if path in given]
+    paths = owed_folders(site, plan) if tests_folders(spec) else []
+    return [Subject(kind=FOLDER, host=site.name, name=path) for path in paths]
 
 
 def _has_tested(site: Site, entry: Entry, spec: StageSpec, part: Subject) -> bool:

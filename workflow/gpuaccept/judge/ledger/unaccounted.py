@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from gpuaccept.judge.case import LISTED_BY
 from gpuaccept.judge.ledger.closing import Trouble
+from gpuaccept.judge.ledger.fittings import losses
 from gpuaccept.judge.ledger.placing import Open
 from gpuaccept.judge.ledger.requirements import Unmet, required, unmet
 from gpuaccept.judge.ledger.sites import Estate, Site, index_in
@@ -79,6 +80,7 @@ def unexplained(site: Site, estate: Estate) -> Iterator[Open]:
                 check = host.check("fleet.retest", "missing", "Retest", message, kind="fleet")
                 yield Open(check.model_copy(update={"cause": "cards_gone"}), site.latest, whole)
                 break
+        yield from _lost_parts(site, estate)
     entries = site.entries if estate.repairs else []
     known = (part for entry in entries for part in (*entry.cards.values(), *entry.other_parts))
     for card in {label_of(card): card for card in known}.values():
@@ -96,6 +98,19 @@ def unexplained(site: Site, estate: Estate) -> Iterator[Open]:
             yield Open(
                 check.model_copy(update={"cause": "replacement_unseen"}), site.latest, efforts
             )
+
+
+def _lost_parts(site: Site, estate: Estate) -> Iterator[Open]:
+    """Any repair of the host, or of a drive or a port that it had, may account for them."""
+    had = [part for entry in site.entries for parts in entry.fitted.values() for part in parts]
+    for repair in estate.repairs:
+        is_of_a_part = any(goes_by(part, word) for part in had for word in repair.serial)
+        if is_of_a_part or (not repair.serial and in_host_set(site.name, repair.host)):
+            return
+    for stage, cause, message in losses(site.entries):
+        check = site.seen.machine.check("fleet.lost", "warn", "Retest", message, kind="fleet")
+        check.stage, check.cause = stage, cause
+        yield Open(check, site.latest, {stage: 0})
 
 
 def unseen_boards(site: Site, estate: Estate) -> Iterator[Open]:
