@@ -41,7 +41,7 @@ def contradictions(device: Device, model: GpuModel) -> list[str]:
     if bus and wanted and abs(bus / wanted - 1) > rules().bus_width_tolerance:
         found.append(f"a {bus}-bit memory bus, not {wanted}")
     owners = models_with_id(device.pci_id)
-    if owners and all(owner is not model for owner in owners):
+    if owners and all(owner.name != model.name for owner in owners):
         found.append(f"the PCI id of the {owners[0].name} ({device.pci_id})")
     return found
 
