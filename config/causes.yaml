@@ -734,7 +734,6 @@ slow_ram:
     - unless: guest
       do: Check that every memory channel has a DIMM, their speed, and the BIOS's power profile.
     - *by_the_host
-  explains: [slow_ram]
 disk_dead:
   title: A drive is not working
   points_to: host
@@ -773,7 +772,6 @@ slow_disk:
   points_to: host
   returns: if_it_persists
   remedy: Test again with nothing else using it, and no RAID rebuild. Check how full and how hot the drives are, and replace one that stays slow.
-  explains: [slow_disk]
 disk_untested:
   title: A folder could not be tested
   points_to: software
@@ -929,7 +927,7 @@ slow_path:
         The test cannot tell the card from its transceiver, cable and switch port. Clean and reseat the cable,
         then swap it with a neighbour's, and test again: if the fault stays, it is the card or its PCIe path.
     - *by_the_host
-  explains: [slow_pair, slow_path]
+  explains: [slow_pair]
   explains_in_host: [slow_fabric]
 slow_pair:
   title: The path between two hosts is slow
@@ -938,7 +936,6 @@ slow_pair:
     Its partner is not proven sound, so either end may be the cause, or what lies between. Test again
     among three or more hosts at once. If every pair is slow, suspect what all share: the MTU, ACS, the
     IOMMU and GPUDirect.
-  explains: [slow_path]
   explains_in_host: [slow_fabric]
 slow_fabric:
   title: The all-reduce over hosts is slow

@@ -46,7 +46,7 @@ def why_unseen(check: Check, then: Entry, now: Entry) -> str | None:
 
 def has_passed_otherwise(check: Check, then: Entry, now: Entry) -> bool:
     """Whether its place has gone, and the same check has passed on those that serve for it."""
-    if any(each.id.startswith(check.id) for each in now.troubles):
+    if any(each.id == check.id or each.cause == "ports_missing" for each in now.troubles):
         return False
     if check.id in _OF_A_CHOSEN_PORT:
         return check.ordered in (result[3] for result in now.results.get(check.id, {}).values())
