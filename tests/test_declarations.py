@@ -34,6 +34,11 @@ def test_no_code_tests_a_stage_s_name():
     assert [text for text in tests if "stage" in text.lower() and named.search(text)] == []
 
 
+def test_no_pattern_repeats_a_group_possessively_which_debians_python_gets_wrong():
+    possessive = re.compile(r"(?<!\\)\)(?:[*+?]|\{+[\d,]+\}+)\+")
+    assert [path.name for path in SOURCES if possessive.search(path.read_text())] == []
+
+
 def test_no_code_takes_a_check_s_id_apart():
     parsing = re.compile(r"\.id\.(starts|ends|remove|split|r?partition)| in \w+\.(id|message)\b")
     assert [path.name for path in SOURCES if parsing.search(path.read_text())] == []

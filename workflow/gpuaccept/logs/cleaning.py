@@ -29,18 +29,18 @@ _IS_HTML = re.compile(r"<(?:html|body|pre|code|br|p|span|div|td|li)\b", re.IGNOR
 _HTML_BREAK = re.compile(r"</?(?:br|p|div|pre|tr|td|li|ol|ul|h\d)\b[^<>\n]{0,400}>", re.IGNORECASE)
 _HTML_INLINE = re.compile(r"</?(?:span|code|font|a|b|i|u|em|strong)\b[^<>\n]{0,400}>", re.I)
 _ENTITY = re.compile(r"&(?:quot|gt|lt|amp|nbsp|#\d{2,3}|#x[0-9a-fA-F]{2});")
-_MAIL_LINE = re.compile(r"^(?:.*=\n)*+.*=[0-9A-F]{2}.*|^(?:.*=\n)++.*", re.MULTILINE)
+_MAIL_LINE = re.compile(r"^(?>(?:.*=\n)*).*=[0-9A-F]{2}.*|^(?>(?:.*=\n)+).*", re.MULTILINE)
 _NOTEBOOK_LINE = re.compile(r'^[ \t]*+"(.*)\\n",?$', re.MULTILINE)
 _MARKDOWN = re.compile(r"```[a-z]{0,12}$|`|\*\*|\\(?=[-_.\[\]|#*<>+=()!\"])", re.MULTILINE)
 _MARGIN = re.compile(
-    r"""(?:[ \t]*+(?:
+    r"""(?>(?:[ \t]*+(?:
         >++ | \#++(?!wrong) | //++ | /\*++ | [*;%\u2022\u25e6\u00b7]++ | (?:[-+]|--|REM)(?=[ \t]|$)
       | \[?\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[\d.,]*+(?:Z|[-+]\d\d:?\d\d)?\]?(?![,\d])
       | \[\d\d:\d\d:\d\d[\d.]*+\] | \[\d+,\d+\]<std(?:out|err)>:
       | [IWE]\d{4}\ [\d:.]++\ ++\d++\ [\w.]++:\d++\]
       | [\w./-]{1,80}+(?<=\.log|\.txt|\.out):\d{1,7}:
       | [a-z][\w.-]{0,60}[-_]\d{1,3}\ ++\|
-    )\ ?)++""",
+    )\ ?)+)""",
     re.VERBOSE,
 )
 _LINE_NUMBER = re.compile(r"[ \t]*+(\d{1,7})(?:[.:|)]?(?:[ \t]|$)|[:|](?!\d\d:))")

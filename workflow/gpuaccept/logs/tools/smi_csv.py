@@ -18,7 +18,7 @@ _UNIT = r"(?: \[[\w%/]{1,5}\])?"
 _COLUMN = rf"[a-z][\w.]{{2,70}}{_UNIT}"
 _GAP = r'[ ",;]{1,6}+'
 _ADDED = r'[A-Z][A-Za-z ]{1,30}(?="?[,;] ?"? ?[a-z])'  # a column that someone put in
-_REST = rf"(?:{_GAP}(?:{_COLUMN}|{_ADDED})){{0,400}}+{_GAP}(?=[\dA-Z\[])"
+_REST = rf"(?>(?:{_GAP}(?:{_COLUMN}|{_ADDED})){{0,400}}){_GAP}(?=[\dA-Z\[])"
 _TELLING = rf"(?:(?:{'|'.join(_GROUPS)})\.[a-z]|(?:driver_version|{_OTHERS})\b)"
 _COMMAND = r"-query-(?:gpu|remapped-rows)[= ]\"?([\w.,]{3,6000})"
 _HEADER = re.compile(rf"{_COLUMN}(?: ?[,;] ?{_COLUMN}){{0,400}}")

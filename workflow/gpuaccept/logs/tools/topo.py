@@ -7,7 +7,7 @@ from gpuaccept.logs.block import Block, Tool
 _PATH = r"(?:X|NV\d{1,2}|SYS|NODE|PHB|PXB|PIX|SOC|C2C)"
 _ROW = rf"GPU(\d{{1,3}})((?: {_PATH}(?![\w-])){{1,300}})"
 _AFFINITY = re.compile(r" (\d[\d,-]{0,400}|N/A)(?= )(?: (\d{1,3})(?= ))?")
-_HEADER = r"GPU0(?: GPU(?!0)\d{1,3}){0,300}+(?=(?: \w{3,16}){0,100}? (?:CPU Aff|GPU0 X))"
+_HEADER = r"GPU0(?>(?: GPU(?!0)\d{1,3}){0,300})(?=(?: \w{3,16}){0,100}? (?:CPU Aff|GPU0 X))"
 
 
 def read(block: Block) -> None:
