@@ -56,6 +56,14 @@ def test_a_port_of_eight_that_is_down_in_every_host_is_unused_and_not_tested(hos
     assert any("down: mlx5_5" in line for line in verdict.scope.not_tested)
 
 
+@pytest.mark.parametrize("sound", [0, 1])
+def test_a_port_at_half_rate_in_most_hosts_still_warns(sound):
+    faults = [[{"kind": "port_slow", "port": 3}]] * 2 + [[]] * sound
+    assert named(as_a_fleet(met(*faults, base="hgx-h100", stages="network"))) == [
+        (host, "port_slow", "warn", "mlx5_3") for host in ("n1", "n2")
+    ]
+
+
 def test_hosts_that_each_have_another_port_down_all_warn():
     faults = ([{"kind": "port_down", "port": port}] for port in (1, 2, 3))
     assert named(as_a_fleet(met(*faults, base="hgx-h100", stages="network"))) == [

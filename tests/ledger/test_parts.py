@@ -132,6 +132,17 @@ def test_a_spoiling_port_that_leaves_with_no_record_does_not_condemn_its_success
     assert (finding.cause, old.uuid in finding.message) == ("rejected_and_gone", True)
 
 
+def test_a_port_that_was_skipped_for_its_gpu_is_owed_once_that_is_replaced(shop):
+    stuck, dead = {"kind": "stuck_bit", "at": 0.01, "value": 1}, {"kind": "dead_path"}
+    fleet, old = delivery(shop, stuck, dead, stages="memory,network,internode"), shop.serials("n3")
+    assert causes(fleet) == {"memory_errors"}
+    shop.machine("n3", dead, replaced={0: 9})
+    repairs = [{"serial": old[0], "replaced_by": shop.serials("n3")[0]}]
+    swapped = shop.merge(fleet, shop.run("n3", stages="memory,network"), repairs=repairs)
+    assert told(swapped) == {("n3", "not_between_hosts", "missing")}
+    assert told(retested(shop, swapped)) == {("n3", "no_path", "fail")}
+
+
 def test_a_skipped_stage_closes_no_transfer_that_never_ended(shop):
     fleet = delivery(shop, {"kind": "dead_path"}, hosts=("n1", "n3"))
     token = invitation.set("`nodes_at_once` is 1")

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
-from gpuaccept.archive.folder import load_verdict, write_evidence
+from gpuaccept.archive.folder import load_run, load_verdict, write_evidence
 from gpuaccept.archive.stored_settings import load_settings
 from gpuaccept.hardware.simulated import read_machine, server
 from gpuaccept.hardware.simulated.inventory import survey
@@ -22,6 +22,7 @@ from gpuaccept.model.hostnames import expand_hosts
 from gpuaccept.model.user_config import gather
 from gpuaccept.pipeline import concluding, plan, start
 from gpuaccept.pipeline.finish import finish_run
+from gpuaccept.pipeline.fleet.fitness import in_view_of
 from gpuaccept.pipeline.fleet.merging import merge_runs
 from gpuaccept.pipeline.machines import simulated_machine, stage_rounds
 from gpuaccept.pipeline.measure import _to_do, surveyed_host
@@ -132,7 +133,7 @@ class Workshop:
 
         def take_part(host):
             run, (settings, _) = runs[host], load_settings(runs[host])
-            invitation.set(Invitation(hosts, _Seat(room, host).taken))
+            invitation.set(in_view_of(load_run(run), Invitation(hosts, _Seat(room, host).taken)))
             spec = simulated_machine(settings)
             try:
                 rounds = _to_do(run, stage_rounds("internode", surveyed_host(run), settings, spec))

@@ -166,8 +166,8 @@ def against_build(host: HostCase, build: Build) -> Iterator[Check]:
 
 def is_outvoted(check: Check, of_build: Sequence[Check], as_usual: Container[str]) -> bool:
     """Whether it blames a part for differing from its siblings, where the fleet does the same:
-    a port that is as in most hosts, or a part with the usual firmware."""
-    if check.id in ("port.state", "port.rate") and check.source == "siblings":
+    a port that is down in most hosts, or a part with the usual firmware."""
+    if (check.id, check.source) == ("port.state", "siblings"):
         return check.subjects[0].name in as_usual
     if (check.cause, check.source) != ("mixed_firmware", "siblings"):
         return False

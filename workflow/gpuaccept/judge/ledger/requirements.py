@@ -76,7 +76,14 @@ def _has_tested(site: Site, entry: Entry, spec: StageSpec, part: Subject) -> boo
         return False
     then = best_match(part, entry.parts.get(spec.name, []))
     results = (entry.results.get(name, {}).get((then.place,)) for name in spec.metrics if then)
-    return any(result and result[0] not in UNMEASURED for result in results)
+    no_proof = UNMEASURED if _had_todays_cards(site, entry) else (*UNMEASURED, "skip")
+    return any(result and result[0] not in no_proof for result in results)
+
+
+def _had_todays_cards(site: Site, entry: Entry) -> bool:
+    """If not, a port that was skipped for the GPU beside it can now be tried."""
+    held = site.held_by(entry)
+    return {held.get(gpu) for gpu in site.testable} == entry.measured
 
 
 def _lack_of_parts(site: Site, plan: Settings, spec: StageSpec) -> str | None:
