@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from gpuaccept.judge.case import HostCase
-from gpuaccept.model.equipment import DISK, FOLDER, PORT
+from gpuaccept.model.equipment import DISK, FOLDER, PORT, drives_of
 from gpuaccept.model.evidence import Integrity
 from gpuaccept.model.parts import Subject
 from gpuaccept.model.units import show_bytes
@@ -24,9 +24,7 @@ class Coverage:
     beneath: dict[str, list[str]] = field(default_factory=dict)  # each verified folder's drives
     has_met: bool = False  # other hosts
     has_summed: bool = False  # in a ring with them
-    lines: dict[str, float] = field(
-        default_factory=dict
-    )  # by port: the fastest that it was tried at
+    lines: dict[str, float] = field(default_factory=dict)  # the fastest that each port was tried at
 
 
 def _ran(record: Integrity) -> bool:
@@ -51,7 +49,7 @@ def coverage_of(host: HostCase) -> Coverage:
             if each.value and isinstance(size, int) and _are(each.subjects, _NODE):
                 found.ram_bytes += 2 * size  # a source and a target
             if _are(each.subjects, FOLDER) and each.subjects[0].place in found.verified:
-                found.beneath[each.subjects[0].name] = str(each.context.get("drives") or "").split()
+                found.beneath[each.subjects[0].name] = drives_of(each)
     return found
 
 
@@ -125,10 +123,13 @@ def _ports(host: HostCase, done: Coverage) -> Iterator[str]:
     active = [port for port in ports if port.is_active]
     idle = [port.name for port in active if port.subject.place not in done.verified]
     if done.has_met:
-        yield from [f"Traffic through {listed(idle, 8)}"] if idle else []
+        if idle:
+            yield f"Traffic through {listed(idle, 8)}"
         held = [p.name for p in active if done.lines.get(p.name, math.inf) < (p.rate_gbps or 0)]
-        yield from [f"The full rate of {listed(held, 8)}: its partners were slower"] if held else []
-        yield from [] if done.has_summed else ["An all-reduce over hosts"]
+        if held:
+            yield f"The full rate of {listed(held, 8)}: its partners were slower"
+        if not done.has_summed:
+            yield "An all-reduce over hosts"
         yield "The links between switches, beyond those that the transfers happened to cross"
     elif idle:
         yield "Traffic between hosts, which takes a fleet"

@@ -14,6 +14,7 @@ from gpuaccept.model.equipment import (
     PORT,
     SERVER,
     drive_size,
+    drives_of,
     find_part,
     line_rate,
 )
@@ -78,7 +79,7 @@ def equipment_of(host: HostCase) -> Equipment:
     for figure in (each for each in figures_of(host) if len(each.subjects) == 1):
         [part], facts = figure.subjects, figure.measurement.context
         if part.kind == FOLDER:
-            found.folders[part] = str(facts.get("drives") or "").split()
+            found.folders[part] = drives_of(figure.measurement)
         elif part.kind == PORT and figure.metric.ceiling == "line":
             line = facts.get("line_gbps")
             if not figure.measurement.skipped:

@@ -54,14 +54,15 @@ def fill(
     return [Filled(line, [port for port in ports if port in taken[id(line)]]) for line in lines]
 
 
-def _kind(port: Port) -> tuple[str | None, str | None]:
+def kind_of(port: Port) -> tuple[str | None, str | None]:
     return port.model, port.link_layer
 
 
 def _able(ports: Sequence[Port], line: PortLine) -> list[Port]:
     """Where one model has just as many ports and most are good, no other stands in for it."""
     able = [port for port in ports if line.link_layer in (None, port.link_layer)]
-    sets = [[port for port in able if _kind(port) == kind] for kind in map(_kind, able)]
+    kinds = dict.fromkeys(map(kind_of, able))
+    sets = [[port for port in able if kind_of(port) == kind] for kind in kinds]
     good = [sum(meets(port, line) for port in each) for each in sets]
     is_short = line.count / 2 < max(good, default=0) < line.count
     best = sets[good.index(max(good))] if is_short else []
@@ -74,7 +75,7 @@ def _fit(port: Port, line: PortLine) -> tuple[bool, float]:
 
 def _meant(lacking: int, others: list[Port], good: list[Port]) -> Iterator[Port]:
     """Those like the good ones, before any that is switched off. Of too many, none is blamed."""
-    like = [port for port in others if not good or _kind(port) in map(_kind, good)]
+    like = [port for port in others if not good or kind_of(port) in map(kind_of, good)]
     for is_off in (False, True):
         alike = [port for port in like if (port.physical_state == "Disabled") == is_off]
         if len(alike) > lacking:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from gpuaccept.model.evidence import Evidence
+from gpuaccept.model.evidence import Evidence, Measurement
 from gpuaccept.model.network import Network, Port
 from gpuaccept.model.parts import Subject, is_same_part
 from gpuaccept.model.stages import StageSpec, shipped_catalogue
@@ -48,6 +48,11 @@ def numbered(part: Subject) -> str | None:
 def locked_memory(network: Network) -> str | None:
     limit = network.locked_memory_bytes
     return None if limit is None else "unlimited" if limit == -1 else show_bytes(limit)
+
+
+def drives_of(folder: Measurement) -> list[str]:
+    """The names of those beneath the folder that was measured."""
+    return str(folder.context.get("drives") or "").split()
 
 
 def tests_folders(spec: StageSpec) -> bool:

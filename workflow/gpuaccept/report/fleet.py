@@ -22,7 +22,6 @@ from gpuaccept.model.verdict import (
     Verdict,
     worst,
 )
-from gpuaccept.model.wording import name_gpus
 from gpuaccept.report import equipment, rails, words
 from gpuaccept.report.charts import Tick, round_ticks
 from gpuaccept.report.environment import render
@@ -195,8 +194,9 @@ def _histogram(spread: Spread) -> Histogram:
     named = []
     for host, found in list(hosts.items())[:_MOST_NAMED]:
         span = " to ".join(dict.fromkeys(words.figure(found[end].value) for end in (0, -1)))
-        gpus = name_gpus(gpu for each in found for gpu in each.gpus)
-        gpus = gpus or words.some_parts(part for each in found for part in each.subjects)
+        gpus = words.gpus_or_parts(
+            (g for each in found for g in each.gpus), (s for each in found for s in each.subjects)
+        )
         named.append(
             (host, worst(each.status for each in found), f"{gpus}: {span}" if gpus else span)
         )

@@ -129,6 +129,10 @@ def whom(gpus: Iterable[int], subjects: Iterable[Subject]) -> str:
     return ", ".join(filter(None, (name_gpus(gpus), some_parts(subjects))))
 
 
+def gpus_or_parts(gpus: Iterable[int], subjects: Iterable[Subject]) -> str:
+    return name_gpus(gpus) or some_parts(subjects)
+
+
 def some_parts(subjects: Iterable[Subject]) -> str:
     """'ports mlx5_0, mlx5_1', for a list that may be long."""
     kinds = grouped((part.kind, part) for part in dict.fromkeys(parts_among(subjects))).values()
@@ -148,7 +152,7 @@ def _kind(part: Subject) -> str:
 
 def changed(change: Change) -> str:
     """The GPUs or parts that a change was made to."""
-    return name_gpus(change.gpus) or ("" if change.kind == "card" else some_parts(change.subjects))
+    return gpus_or_parts(change.gpus, () if change.kind == "card" else change.subjects)
 
 
 def host_set(names: list[str]) -> str | None:

@@ -7,7 +7,7 @@ from functools import partial
 from gpuaccept.judge.case import NETWORK_STAGE, Case, HostCase
 from gpuaccept.judge.checks.server import mixed_firmware
 from gpuaccept.judge.links import falls_short, link_rate
-from gpuaccept.judge.ports import condition, fill
+from gpuaccept.judge.ports import condition, fill, kind_of
 from gpuaccept.judge.rules import rules
 from gpuaccept.model.network import DriverlessCard, Network, Port, carrying_ports
 from gpuaccept.model.units import GIB, counted, show_bytes
@@ -26,8 +26,7 @@ def check_network(case: Case) -> Iterator[Check]:
         ordered = [port for _, ports in filled for port in ports]
         rated = [port for line, ports in filled if line.rate for port in ports]
         for port in network.ports:
-            kind = port.model, port.link_layer
-            like = [each for each in network.ports if (each.model, each.link_layer) == kind]
+            like = [each for each in network.ports if kind_of(each) == kind_of(port)]
             yield _state(host, port, like, carrying, port in ordered)
             if port.is_active:
                 yield from _rate(host, port, like, port in rated)

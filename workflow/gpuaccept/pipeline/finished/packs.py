@@ -118,7 +118,7 @@ def _moved(verdict: Verdict, host: str, index: int, seen: Sighting) -> Verdict:
     return moved
 
 
-def as_closed(gone: Departed) -> Closed:
+def _as_closed(gone: Departed) -> Closed:
     named = {cause.title: name for name, cause in causes().items()}
     return Closed(
         **gone.model_dump(include={"host", "run", "title", "message", "folder", "subjects"}),
@@ -129,12 +129,16 @@ def as_closed(gone: Departed) -> Closed:
     )
 
 
-def _failures_of_the_gone(folder: Path, verdict: Verdict, word: str) -> list[Closed]:
-    """What is on record against a card that has left, the gravest first."""
+def past_failures(folder: Path, verdict: Verdict) -> list[Closed]:
+    """Those of parts that have left, then those that are closed."""
     path = folder / layout.OVERVIEW
     gone = read_record(Overview, path).departed if layout.is_fleet(folder) else []
-    departed = list(map(as_closed, gone))
-    records = [r for r in departed + verdict.closed if any(goes_by(c, word) for c in r.cards)]
+    return [*map(_as_closed, gone), *verdict.closed]
+
+
+def _failures_of_the_gone(folder: Path, verdict: Verdict, word: str) -> list[Closed]:
+    """What is on record against a card that has left, the gravest first."""
+    records = [r for r in past_failures(folder, verdict) if any(goes_by(c, word) for c in r.cards)]
     return sorted(
         records,
         key=lambda r: (

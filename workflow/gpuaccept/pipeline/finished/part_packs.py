@@ -4,16 +4,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpuaccept.archive import layout
-from gpuaccept.archive.files import read_record
-from gpuaccept.archive.folder import load_info, load_verdict
+from gpuaccept.archive.folder import load_verdict
 from gpuaccept.archive.seal import is_sealed
 from gpuaccept.model.equipment import SERVER, find_part
 from gpuaccept.model.errors import UsageError
-from gpuaccept.model.fleet import Departed, Overview
 from gpuaccept.model.parts import goes_by
-from gpuaccept.model.verdict import Closed, HostVerdict, PartVerdict, Verdict
+from gpuaccept.model.verdict import HostVerdict, PartVerdict, Verdict
 from gpuaccept.model.wording import listed
-from gpuaccept.pipeline.finished.packs import add_unshown, as_closed, gravity, run_at, runs_within
+from gpuaccept.pipeline.finished.packs import (
+    add_unshown,
+    gravity,
+    past_failures,
+    run_at,
+    runs_within,
+)
 from gpuaccept.report.exports.one_part import parts_called
 
 
@@ -60,16 +64,11 @@ def _with_evidence(folder: Path, verdict: Verdict, host: HostVerdict, part: Part
 
 def _gone(folder: Path, verdict: Verdict, word: str) -> FoundPart | None:
     """One that has left is told of by the run that found it out, or that saw it last."""
-    is_fleet = layout.is_fleet(folder)
-    departed: list[Departed] = (
-        read_record(Overview, folder / layout.OVERVIEW).departed if is_fleet else []
-    )
-    records: list[Closed] = [*map(as_closed, departed), *verdict.closed]
-    seen = []
+    records, seen = past_failures(folder, verdict), []
     for run in (each for each in runs_within(folder) if each != folder and is_sealed(each)):
         own = load_verdict(run)
         for host, part in ((h, p) for h in own.hosts for p in h.parts if goes_by(p, word)):
-            for record in (each for each in records if each.run == load_info(run).name):
+            for record in (each for each in records if each.run == own.run):
                 causes = {own.findings[position].cause for position in part.findings}
                 if record.cause not in causes and any(goes_by(s, word) for s in record.subjects):
                     own.findings.append(add_unshown(own, record, host.name, []))

@@ -6,7 +6,7 @@ from gpuaccept.model.equipment import OF_CARDS, SERVER
 from gpuaccept.model.errors import UsageError
 from gpuaccept.model.hostnames import in_host_set
 from gpuaccept.model.inventory import Card
-from gpuaccept.model.order import Order, OrderInForce
+from gpuaccept.model.order import OrderInForce
 from gpuaccept.model.parts import goes_by
 from gpuaccept.model.run import Criteria, Run
 from gpuaccept.model.verdict import GpuVerdict, HostVerdict, PartVerdict, Verdict
@@ -96,6 +96,5 @@ def _order(whole: OrderInForce, host: str, part: GpuVerdict | PartVerdict) -> Or
     serials = whole.serials and [each for each in whole.serials if goes_by(part, each)]
     terms = whole.order.model_copy(update={"hosts": None, "gpus": lines, "serials": serials})
     if not (isinstance(part, PartVerdict) and part.kind == SERVER):
-        plain = Order.model_construct(gpus=lines)
-        terms = terms.model_copy(update={k: getattr(plain, k, None) for k in ("server", "network")})
+        terms = terms.model_copy(update={"server": [], "network": []})
     return OrderInForce(order=terms, serials=serials) if lines else None

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from gpuaccept.model.metrics import METRICS, Metric
 from gpuaccept.model.verdict import AppliedLimit, Check, Status, worst
-from gpuaccept.model.wording import name_gpus, sentence
+from gpuaccept.model.wording import sentence
 from gpuaccept.report import words
 from gpuaccept.report.host import HostView
 from gpuaccept.report.picking import drawable, grouped
@@ -113,8 +113,8 @@ def _figure(host: HostView, metric: Metric, checks: list[Check]) -> Figure:
 
 
 def _whom(checks: list[Check]) -> str:
-    gpus = name_gpus(gpu for check in checks for gpu in check.gpus)
-    return gpus or words.some_parts(part for check in checks for part in check.subjects)
+    gpus = (gpu for check in checks for gpu in check.gpus)
+    return words.gpus_or_parts(gpus, (part for check in checks for part in check.subjects))
 
 
 def sibling_notes(checks: list[Check]) -> list[str]:
