@@ -21,6 +21,7 @@ from gpuaccept.report.exports.markdown import as_markdown
 from gpuaccept.report.exports.ocp import as_ocp
 from gpuaccept.report.exports.redaction import Redactor
 from gpuaccept.report.exports.table import as_csv
+from released import FORMAT_1
 
 NARROW_LINK = {"kind": "pcie_link", "gpu": 2, "width": 8}
 CRASH = {"kind": "crash", "gpu": 3, "stage": "bandwidth"}
@@ -254,7 +255,7 @@ def test_an_export_states_the_seals_digest_unless_it_is_redacted(cli, filed, mon
 
 def test_a_page_of_the_first_release_gets_the_digest_above_its_signatures(cli, monkeypatch):
     monkeypatch.setattr(exporting, "render_pdf", lambda page, paper: page.encode())
-    old = Path(__file__).with_name("format1") / "run"
+    old = FORMAT_1 / "run"
     assert cli("export", old, "-o", "old.pdf")[0] == 0
     page = contents("old.pdf")
     assert page.index("Sign-off") < page.index(seal_digest(old)) < page.index("The delivery is")

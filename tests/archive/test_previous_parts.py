@@ -1,7 +1,5 @@
 """A server, its drives and its ports against an earlier run, and against a baseline."""
 
-from pathlib import Path
-
 import pytest
 
 from archive.deliveries import FOLDER, having, hosts
@@ -10,9 +8,10 @@ from gpuaccept.judge import judge
 from gpuaccept.judge.baseline import learn, observations
 from gpuaccept.model.run import Run
 from gpuaccept.report import signing
+from released import FORMAT_1
 from simulations import simulated
 
-RELEASED = Path(__file__).parent / "format1" / "run"
+RELEASED = FORMAT_1 / "run"
 
 
 def before() -> Run:

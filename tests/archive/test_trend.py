@@ -5,7 +5,6 @@ import re
 import shutil
 import sys
 from itertools import pairwise
-from pathlib import Path
 
 import pytest
 
@@ -13,12 +12,11 @@ from gpuaccept import api
 from gpuaccept.archive.folder import load_run
 from gpuaccept.archive.skimming import skim_run
 from gpuaccept.judge.trends.readings import host_readings
-from gpuaccept.model.bundle import ROOT
 from gpuaccept.report.trends.page import render_trends
+from released import FORMAT_1
 from report.browser import CHROMIUM, chromium
 from years import file_month, slowed
 
-FORMAT_1 = Path(__file__).parent / "format1" / "run"
 HOSTILE = "<script>alert(1)</script>\x1b[2J"
 
 
@@ -203,8 +201,8 @@ def test_drives_ports_servers_and_a_sites_figures(results, cli, tmp_path):
 
 
 def test_runs_of_the_first_release_are_read(results, cli):
-    shutil.copytree(ROOT / "reports" / "examples", results)
-    shutil.copytree(FORMAT_1, results / "frozen")
+    for name in ("h100", "h200", "run"):
+        shutil.copytree(FORMAT_1 / name, results / name)
     skipped = []
     models = [trend.timeline.part.model for trend in cards(api.trends(on_skip=skipped.append))]
     assert sorted(models) == ["H100 SXM", "H100 SXM", "H200 SXM"] and not skipped

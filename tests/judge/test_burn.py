@@ -4,7 +4,6 @@ import pytest
 
 from gpuaccept.archive.folder import load_run
 from gpuaccept.judge import judge
-from gpuaccept.model.bundle import ROOT
 from gpuaccept.report.html import render_report
 from judge.runs import (
     artifact,
@@ -18,6 +17,7 @@ from judge.runs import (
     told,
     with_limits,
 )
+from released import FORMAT_1
 from simulations import simulated
 
 LISTED = ["h100", "a100-pcie", "rtx4090-pair", "container", "workstation", "wsl"]
@@ -51,7 +51,7 @@ def test_the_burn_is_held_to_its_model_s_gemm():
 
 
 def test_a_stored_example_compares_with_a_burn_of_today():
-    earlier, run = load_run(ROOT / "reports/examples/h100"), simulated("h100")
+    earlier, run = load_run(FORMAT_1 / "h100"), simulated("h100")
     old, new = device(earlier), device(run)
     for record in (new, *artifact(run, "inventory", None).inventory.cards):
         change(record, uuid=old.uuid, serial=old.serial)
@@ -158,7 +158,7 @@ def test_an_inexact_library_is_told_and_is_no_fault():
 
 
 def test_a_stored_run_is_not_credited_with_the_checks_that_came_later():
-    run = load_run(ROOT / "reports/examples/h200")
+    run = load_run(FORMAT_1 / "h200")
     verdict = judge(run)
     assert verdict.verdict == "accept" and "twin" not in render_report(run, verdict)
     assert any("always wrong; burn results, every type" in gap for gap in verdict.scope.not_tested)

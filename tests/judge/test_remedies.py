@@ -2,7 +2,6 @@
 
 import re
 from itertools import product
-from pathlib import Path
 from typing import get_args
 
 import pytest
@@ -14,10 +13,10 @@ from gpuaccept.judge.findings import group_by_cause, make_findings
 from gpuaccept.judge.recognition import is_module
 from gpuaccept.judge.remedies import CIRCUMSTANCES, fitted_remedy
 from gpuaccept.judge.rules import Circumstance, causes
-from gpuaccept.model.bundle import ROOT
 from gpuaccept.model.inventory import Device
 from gpuaccept.model.stages import shipped_catalogue
 from judge.runs import change, device, inventory, run_of
+from released import FORMAT_1
 
 NARROW = {"kind": "pcie_link", "gpu": 0, "width": 8}
 OF_SLOTS = r"riser|reseat|\bseat|its fan|another (slot|position)|swap slots|faster slot|bridges"
@@ -166,5 +165,5 @@ def test_which_gpus_are_modules(fields, expected):
 
 
 def test_a_stored_run_shows_the_module_id_of_its_readings():
-    run = load_run(Path(ROOT, "reports/examples/h100"))
+    run = load_run(FORMAT_1 / "h100")
     assert judge(run).hosts[0].gpus[0].module == device(run).readings["nvml"]["module_id"] > 0

@@ -5,9 +5,9 @@ import shlex
 import pytest
 
 from gpuaccept.archive.folder import load_run, load_verdict
-from gpuaccept.model.bundle import ROOT
 from gpuaccept.stages.invitation import invitation
 from ledger.workshop import causes, closed, outcome, told
+from released import FORMAT_1
 
 OWN = {"stages": "server,network", "disks": ["/scratch0", "/scratch1"]}
 BETWEEN = {"stages": "network,internode"}
@@ -295,7 +295,7 @@ def test_a_test_between_hosts_adds_to_what_their_own_runs_were_asked(shop):
 
 
 def test_a_run_of_the_first_release_is_not_missing_the_later_stages(shop):
-    frozen = ROOT / "tests/archive/format1/run"
+    frozen = FORMAT_1 / "run"
     for again in (shop.judge(frozen), shop.merge(frozen)):
         verdict = load_verdict(again)
         assert verdict.verdict == outcome(frozen) == "accept_with_warnings"
