@@ -4,4 +4,4 @@ from gpuaccept import aliases
 
 aliases.install()
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
