@@ -19,6 +19,9 @@ FLAGS = (
     "--host-resolver-rules=MAP * ~NOTFOUND",
     "--remote-debugging-pipe",
 )
+AUDIT = Path(__file__).with_name("audit.js").read_text("utf-8")
+# A tablet, the narrowest window that keeps a table's columns, and A4 within its margins.
+WIDER = (("screen", 768), ("screen", 901), ("print", 688))
 
 
 class Page:
@@ -47,9 +50,12 @@ class Page:
         assert "result" in message, message
         return message["result"]
 
-    def open(self, path, width):
+    def resize(self, width):
         size = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
         self.call("Emulation.setDeviceMetricsOverride", **size)
+
+    def open(self, path, width):
+        self.resize(width)
         self.call("Page.navigate", url="about:blank")
         self.evaluate("0")
         self.events.clear()
@@ -65,17 +71,27 @@ class Page:
         assert "exceptionDetails" not in answer, answer
         return answer["result"].get("value")
 
-    def prefer(self, scheme):
+    def prefer(self, scheme, media=""):
         wish = {"name": "prefers-color-scheme", "value": scheme}
-        self.call("Emulation.setEmulatedMedia", features=[wish])
+        self.call("Emulation.setEmulatedMedia", media=media, features=[wish])
 
     def faults(self):
-        """What audit.js finds amiss on a dark screen and on a light one."""
-        found = set()
+        """What audit.js finds amiss: as it was opened, dark and light; wider; and on paper."""
+
+        def audit(aspect, where):
+            return [f"{where}: {fault}" for fault in self.evaluate(f"{AUDIT}('{aspect}')")]
+
+        found = []
         for scheme in ("dark", "light"):
             self.prefer(scheme)
-            found |= set(self.evaluate(Path(__file__).with_name("audit.js").read_text("utf-8")))
-        return sorted(found)
+            found += audit("colours", scheme)
+        found += audit("layout", "as opened")
+        for media, width in WIDER:
+            self.resize(width)
+            self.prefer("light", media)
+            found += audit("layout", f"{media} of {width} px")
+        self.prefer("light")
+        return found
 
     def pdf(self, width_in, height_in, pages=""):
         paper = {"paperWidth": width_in, "paperHeight": height_in}

@@ -40,6 +40,15 @@ def reported(tmp_path_factory):
             case "lost":
                 lost = {"kind": "falls_off_bus", "gpu": 1, "stage": "burn"}
                 run = simulate(machine("rtx4090-pair", lost), burn="10s")
+            case "parts":
+                faults = (
+                    {"kind": "disk_link", "disk": 1},
+                    {"kind": "port_flaps", "port": 1},
+                    {"kind": "power_limit", "gpu": 3},
+                    {"kind": "xid", "gpu": 2},
+                )
+                stages = "server,network,burn"
+                run = simulate(machine("a100-pcie", *faults), stages=stages, burn="10s")
             case "no_driver":
                 run = simulate(machine("h100", {"kind": "driver_mismatch"}))
             case "upgraded":

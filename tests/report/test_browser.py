@@ -4,9 +4,11 @@ import pytest
 from pypdf import PdfReader
 
 from gpuaccept.archive.history import Entry
+from gpuaccept.report.fleet import render_fleet
 from gpuaccept.report.index import render_index
 from report.browser import CHROMIUM, chromium
-from report.pages import imported
+from report.pages import imported, poisoned
+from report.test_signing import fleet_of, reject, settled
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
 
@@ -22,6 +24,10 @@ def browse(reported, tmp_path_factory):
             verdicts = [reported(each).verdict for each in ("eight", "hostile")]
             runs = [Entry(folder, v.verdict, finished=v.finished, hosts=v.hosts) for v in verdicts]
             return render_index(runs, folder / "index.html")
+        if name == "fleet":
+            run, verdict, overview = fleet_of(reported("accepted"), 3)
+            reject(settled(verdict), "n1", [0], retest="a", closed_by="b", run="c")
+            return render_fleet(run, poisoned(verdict), poisoned(overview))
         return reported(name).html
 
     def show(name, width):
@@ -34,8 +40,8 @@ def browse(reported, tmp_path_factory):
         yield show
 
 
-@pytest.mark.parametrize("name", ["eight", "upgraded", "hostile", "imported", "index"])
-def test_it_reads_on_a_phone_light_or_dark_and_asks_for_nothing(browse, name):
+@pytest.mark.parametrize("name", ["eight", "upgraded", "hostile", "imported", "index", "fleet"])
+def test_it_reads_at_any_width_light_or_dark_and_asks_for_nothing(browse, name):
     page = browse(name, 360 if name == "hostile" else 390)
     assert page.faults() == []
     asked = {each["request"]["url"] for each in page.seen("Network.requestWillBeSent")}

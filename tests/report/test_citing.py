@@ -1,12 +1,20 @@
 """Each finding leads to its evidence, and a comparison begins with what dropped."""
 
 import re
+from copy import deepcopy
 from urllib.parse import unquote
 
 import pytest
+import yaml
+from markupsafe import Markup
 
+from gpuaccept.judge import judge
+from gpuaccept.model.bundle import CONFIG
+from gpuaccept.model.inventory import SwitchError
 from gpuaccept.model.verdict import AppliedLimit, Check
+from gpuaccept.report.citing import READINGS, row_id
 from gpuaccept.report.html import render_report
+from gpuaccept.report.sections import labels
 from gpuaccept.report.sections.comparison import comparison
 from report.pages import Parsed, Reported, imported
 
@@ -29,7 +37,7 @@ def beside(folder, *names):
     [
         ("eight", "#figures-hgx-h100-faulty-pcie-h2d"),
         ("eight", "#peers-hgx-h100-faulty-p2p-data"),
-        ("eight", "#order"),
+        ("eight", "#census-hgx-h100-faulty-5"),
         ("lost", "#stages-rtx4090-pair-burn"),
         ("upgraded", "#comparison-memory-read"),
     ],
@@ -40,6 +48,55 @@ def test_every_finding_cites_its_page_and_no_file_that_is_not_there(reported, na
     assert len(found) == len(report.verdict.findings) and all(found)
     targets = {target for each in found for target in each}
     assert place in targets and all(target.startswith("#") for target in targets)
+
+
+def shown_at(page, target):
+    """The text of the row, group or section that a link leads to."""
+    start = re.search(rf'<(\w+)[^>]* id="{target[1:]}"', page)
+    end = page.index("</table>" if start[1] == "h3" else f"</{start[1]}>", start.end())
+    return " ".join(Markup(page[start.start() : end].replace("<t", " <t")).striptags().split())
+
+
+def test_a_link_leads_to_the_row_of_the_part_or_reading_at_fault(reported, tmp_path):
+    report = reported("parts")
+    folder = beside(tmp_path, *(each.path for each in report.run.evidence))
+    page = render_report(report.run, report.verdict, folder=folder)
+    links = dict(zip((each.title for each in report.verdict.findings), cited(page), strict=True))
+    expected = {
+        "A drive's PCIe link trained below what drive and slot allow": "^nvme1 ✕Fail .* Gen4 x2",
+        "A port's link has errors": "^port mlx5_1 ✕Fail link_downed",
+        "The power limit is below the default": "^Power and cooling Power limit .* GPU 3: 180 W",
+        "The GPU's firmware halted or timed out": "Xids during the run .* GPU 2: 119",
+    }
+    for title, text in expected.items():
+        assert re.search(text, shown_at(page, links[title][0])), title
+    watcher = next(e for e in report.run.evidence if e.stage == "burn" and e.part_health)
+    assert links["A port's link has errors"][1:] == [watcher.path]
+
+
+def test_readings_are_cited_by_groups_and_causes_that_exist():
+    declared = yaml.safe_load((CONFIG / "causes.yaml").read_text("utf-8"))
+    assert READINGS.keys() <= labels.DEVICE.keys()
+    assert {cause for causes in READINGS.values() for cause in causes} <= declared.keys()
+
+
+def test_a_term_leads_to_its_own_row_of_the_order(reported):
+    page = reported("eight").html
+    [target] = (each for links in cited(page) for each in links if each.startswith("#order"))
+    assert shown_at(page, target) == "PCIe link, GPU 3 Gen5 x16 Gen5 x8 ✕Fail"
+
+
+def test_a_switchs_error_is_shown_where_its_finding_leads(reported):
+    run = deepcopy(reported("accepted").run)
+    burn = next(each for each in run.evidence if each.stage == "burn")
+    burn.switch_errors = [SwitchError(switch="0000:05:00.0", number=20034, fatal=True)]
+    page = Reported(run, judge(run)).html
+    [[target]] = cited(page)
+    assert "SXid 20034 on 0000:05:00.0" in shown_at(page, target)
+
+
+def test_names_in_other_alphabets_have_rows_of_their_own():
+    assert len({row_id("rails", name) for name in ("узел", "хост", "a/b", "a b", "a-b")}) == 5
 
 
 def test_a_finding_cites_the_files_of_the_run_that_measured_it(reported, tmp_path):

@@ -10,6 +10,7 @@ from gpuaccept.model.units import show_bytes
 from gpuaccept.model.verdict import AppliedLimit
 from gpuaccept.report import words
 from gpuaccept.report.charts import thinned
+from gpuaccept.report.exports.card_verdict import card_verdict
 from gpuaccept.report.host import HostView
 from gpuaccept.report.html import render_report
 from gpuaccept.report.sections.figures import figures
@@ -219,3 +220,16 @@ def test_the_burn_shows_what_each_phase_loaded_and_verified():
     assert f" {sum(each['products'] for each in steady):,}" in text
     for name in ("host_bytes", "ring_bytes"):
         assert show_bytes(sum(each[name] for each in steady)) in text
+
+
+@pytest.mark.parametrize(("gpu", "outcome"), [(0, "Accept"), (5, "Reject")])
+def test_an_extract_never_gives_one_parts_verdict_as_its_hosts(reported, gpu, outcome):
+    whole = reported("eight")
+    host = whole.verdict.hosts[0]
+    extract = Reported(whole.run, card_verdict(whole.verdict, host, host.gpus[gpu]))
+    named = f"Extract for GPU {gpu} of {host.name} only"
+    assert f"{named}: {outcome}</title>" in extract.html
+    assert f"<footer>{outcome} · {named} ·" in extract.html
+    assert "this machine as it is" not in extract.text("summary")
+    assert "This part is accepted" in extract.text("summary")
+    assert "The delivery is accepted" in whole.text("summary")

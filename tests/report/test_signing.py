@@ -250,6 +250,18 @@ def test_every_retest_and_accepted_serial_is_on_a_fleets_page_under_5_mb(reporte
     assert all((gpu.serial in accepted) == (gpu.index != 0) for gpu in cards)
 
 
+def test_a_finding_about_a_hosts_runs_cites_them_and_not_the_latest_survey(fleet, tmp_path):
+    _, verdict, overview = fleet
+    verdict.checks = [Check(id="fleet.departed", status="warn", host="n2", kind="fleet")]
+    verdict.findings = [finding("n2", [], status="warn")]
+    overview.runs.append(overview.runs[1].model_copy(update={"counts": False}))
+    (survey := tmp_path / "hosts/n2/evidence/n2/inventory.json").parent.mkdir(parents=True)
+    survey.touch()
+    page = render_fleet(*fleet, folder=tmp_path)
+    assert "#retests-n2-runs" in hrefs(page) and '<tr id="retests-n2-runs"><th>n2<' in page
+    assert survey.name not in page
+
+
 def test_hostile_text_stays_text_on_a_fleets_page(fleet):
     run, verdict, overview = fleet
     reject(settled(verdict), "n1", [0], retest="a", closed_by="b", run="c", report="d")

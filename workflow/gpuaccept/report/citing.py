@@ -8,13 +8,24 @@ from typing import NamedTuple
 from gpuaccept.archive import layout
 from gpuaccept.model.evidence import Evidence, evidence_path
 from gpuaccept.model.imported import ImportNotes, import_notes
-from gpuaccept.model.metrics import INVENTORY
-from gpuaccept.model.parts import parts_among
+from gpuaccept.model.metrics import INVENTORY, stage_of
+from gpuaccept.model.parts import Subject, parts_among
 from gpuaccept.model.verdict import Check, Finding, Verdict
 from gpuaccept.report.links import href
+from gpuaccept.report.picking import grouped
 
 _MOST_PLACES, _MOST_FILES = 4, 6
 _PLAIN = (".json", ".log", ".txt", ".out", ".csv")  # a browser may run a log of any other name
+# The causes that each group of a card's readings shows.
+READINGS = {
+    "Identity": ("inforom", "mixed_vbios"),
+    "Processor": ("clock_offset",),
+    "Memory": ("ecc_off",),
+    "Links": ("pcie_link", "slow_slot", "nvlinks_down", "c2c_down", "fabric_failed", "fabric_down"),
+    "Power and cooling": ("power_limit",),
+    "Modes": ("mig",),
+}
+_PEER_COPY = "p2p.bandwidth"
 _IDS = re.compile(r' id="([^"]+)"')
 
 
@@ -35,8 +46,13 @@ class Cited(NamedTuple):
 
 
 def row_id(section: str, *names: object) -> str:
-    """Of the row or figure that shows a metric, a data test or a stage."""
-    return re.sub(r"\W", "-", "-".join(map(str, (section, *names))), flags=re.ASCII)
+    """Of the row or figure that shows a metric, a data test, a stage, a part or a term."""
+    text = "-".join(map(str, (section, *names))).replace(".", "-")
+    return re.sub(r"[^\w-]", lambda odd: f"_{ord(odd[0]):x}_", text, flags=re.ASCII)
+
+
+def part_row(part: Subject) -> str:
+    return "-".join(part.place)
 
 
 class Citations:
@@ -55,6 +71,11 @@ class Citations:
         self._ids = {found for each in sections for found in _IDS.findall(each.html)}
         self._evidence = {each.path: each for each in evidence}
         self._is_imported = verdict.origin == "imported"
+        self._terms = grouped(
+            ((row.host, row.ordered, row.delivered, row.status), (number, row.item))
+            for number, row in enumerate(verdict.order.rows if verdict.order else (), 1)
+        )
+        self._gpus = {host.name: [gpu.index for gpu in host.gpus] for host in verdict.hosts}
 
     def of(self, finding: Finding) -> list[Cited]:
         """The rows or sections that show it, or else its line among the checks. Then files."""
@@ -87,7 +108,11 @@ class Citations:
 
     def _own(self, check: Check) -> list[str]:
         """The evidence files that may hold what it judged."""
+        if check.kind == "fleet":  # it is of runs, not of what one of them measured
+            return []
         gpus = check.gpus[:1] if check.is_pair else check.gpus
+        if not gpus and check.topic == "health":  # a stage's first worker watches the host too
+            gpus = self._gpus.get(check.host, [])[:1]
         return [evidence_path(check.host, gpu, check.stage or INVENTORY) for gpu in (*gpus, None)]
 
     def _records(self, check: Check) -> list[Evidence]:
@@ -128,41 +153,55 @@ class Citations:
 
     def _homes(self, check: Check) -> Iterator[tuple[str, str | None]]:
         """Sections that may show it, each with the row that it must then have."""
-        kinds = {part.kind for part in parts_among(check.subjects)}
         if check.run and not self._is_fleet:
             return
-        if check.topic == "order":
-            yield "order", None
+        term = check.host, check.ordered or "", check.delivered or "", check.status
+        terms = self._terms.get(term, ())
+        yield from (("order", str(n)) for n, item in terms if item.startswith(check.title))
         if check.topic == "previous" or check.against == "previous":
             yield "comparison", check.metric if check.against == "previous" else None
-        if self._is_fleet:
-            if check.metric:
-                yield "spreads", check.metric
-            if "port" in kinds:
-                yield "rails", None
-            elif check.source == "fleet" and check.kind == "other":
-                yield "drift", None
-        else:
-            yield from self._of_host(check, bool(kinds))
+        yield from self._of_fleet(check) if self._is_fleet else self._of_host(check)
 
-    def _of_host(self, check: Check, is_of_parts: bool) -> Iterator[tuple[str, str | None]]:
+    def _of_fleet(self, check: Check) -> Iterator[tuple[str, str | None]]:
+        if check.metric:
+            yield "spreads", check.metric
+        if check.cause == "not_between_hosts" or any(s.kind == "port" for s in check.subjects):
+            yield from (("rails", row) for row in ("ports", None))  # like hosts may share a row
+        elif check.source == "fleet" and check.kind == "other":
+            yield "drift", None
+        elif check.kind == "fleet":
+            yield "retests", "runs"
+
+    def _of_host(self, check: Check) -> Iterator[tuple[str, str | None]]:
+        parts = [part_row(part) for part in parts_among(check.subjects)]
+        is_watched = check.topic in ("health", "history")
         if check.metric:
             yield from ((name, check.metric) for name in ("figures", "data", "peers"))
+        elif check.kind == "other" and check.topic == stage_of(_PEER_COPY):
+            yield "peers", None
+        if check.cause in ("bad_sm", "slow_sm"):
+            yield from (("census", str(gpu)) for gpu in check.gpus[:1])
         if check.kind == "stage":
             yield "stages", check.stage
         if self._is_imported:
             yield "logs", None
-        elif check.topic in ("health", "history"):
-            yield "part-counters" if is_of_parts else "counters", None
-            if check.stage:
+        elif is_watched and parts:
+            yield from (("part-counters", row) for row in (*parts, None))
+        elif check.topic == "history" and not check.gpus:
+            yield "host", None
+        elif is_watched:
+            yield "counters", None
+            if check.stage and check.gpus:
                 yield "burn", check.stage
+        groups = [title for title, causes in READINGS.items() if check.cause in causes]
         for record in self._records(check) if check.kind != "stage" else ():
-            held = {
-                "server": record.server,
-                "network": record.network,
-                "between": record.attendance,
-                "frameworks": record.libraries,
-                "gpus": check.topic not in ("health", "history") and record.device,
-                "host": not check.gpus and check.kind == "other" and record.inventory,
-            }
-            yield from ((name, None) for name, content in held.items() if content)
+            held: tuple[tuple[str, object, list[str]], ...] = (
+                ("server", record.server, parts),
+                ("network", record.network, parts),
+                ("between", record.attendance, parts),
+                ("frameworks", record.libraries, []),
+                ("gpus", not is_watched and record.device, groups),
+                ("host", not check.gpus and check.kind == "other" and record.inventory, []),
+            )
+            for name, content, rows in held:
+                yield from ((name, row) for row in (*rows, None) if content)

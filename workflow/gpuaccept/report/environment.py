@@ -32,7 +32,8 @@ def environment() -> Environment:
         optimized=False,  # folding constants costs more than it saves in one rendering
     )
     pages.globals |= {"equipment": equipment, "signing": signing, "words": words}
-    pages.globals |= {"most_columns": stacking.MOST_COLUMNS, "row_id": citing.row_id}
+    pages.globals |= {"most_columns": stacking.MOST_COLUMNS}
+    pages.globals |= {"part_row": citing.part_row, "row_id": citing.row_id}
     pages.filters |= {
         "bytes": show_bytes,
         "counted": counted,

@@ -11,6 +11,7 @@ from gpuaccept.model.run import Run
 from gpuaccept.model.verdict import Finding, Verdict
 from gpuaccept.report.citing import Citations, Cited, Drawn
 from gpuaccept.report.environment import render
+from gpuaccept.report.exports.card_verdict import EXTRACT_FOR
 from gpuaccept.report.host import HostView
 from gpuaccept.report.sections import (
     census,
@@ -98,7 +99,9 @@ def render_report(
     ) -> Section:
         try:
             data = build()
-            html = data and render(f"sections/{name}.html.j2", data=data, host=host, **shared)
+            html = data and render(
+                f"sections/{name}.html.j2", section=name, data=data, host=host, **shared
+            )
         except Exception as error:
             if undrawn is None:
                 raise
@@ -141,6 +144,7 @@ def render_report(
         ],
         overview=checks.overview(verdict.checks, catalogue),
         drivers=comparison.driver_changes(verdict),
+        is_extract=EXTRACT_FOR in verdict.scope.headline,
         tally=checks.tally(verdict.checks),
         **shared,
     )

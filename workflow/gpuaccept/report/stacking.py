@@ -1,6 +1,7 @@
-"""Prepares every table of a page for a phone, where narrow.css turns a wide one's rows into blocks.
+"""Fits every table of a page to its window or its paper.
 
-A table gives its heads to the style sheet once, so its size does not grow with its rows.
+On a phone, narrow.css turns a wide one's rows into blocks. A table gives its heads to the style
+sheet once, so its size does not grow with its rows.
 """
 
 import re
@@ -15,6 +16,10 @@ _RESULTS = ("Result", "Status", "State", "Verdict")
 # Text is escaped by now, so only a template can have written these tags.
 _TABLE = re.compile(r'<table(?: class="([^"]*)")?>(\s*<thead>.*?</thead>)', re.DOTALL)
 _HEAD = re.compile(r"<th(?: [^>]*)?>(.*?)</th>", re.DOTALL)
+_WIDENING = re.compile(r'<div class="scroll.*?</table>', re.DOTALL)
+_CELL = re.compile(r"<(t[hd])( [^>]*)?>(.*?)(?=</\1>)", re.DOTALL)
+_TAG = re.compile(r"<[^>]*>")
+_LONG_WORD = re.compile(r"\S{21}")  # a port's GUID has 19 characters
 
 
 def css_string(text: str) -> str:
@@ -23,7 +28,18 @@ def css_string(text: str) -> str:
 
 
 def stacked(html: Markup) -> Markup:
-    return Markup(_TABLE.sub(_with_heads, str(html)))
+    breakable = _WIDENING.sub(lambda table: _CELL.sub(_marked_if_long, table[0]), str(html))
+    return Markup(_TABLE.sub(_with_heads, breakable))
+
+
+def _marked_if_long(cell: re.Match[str]) -> str:
+    """A long word, such as a host's full name or a URL, would push later columns off the page.
+
+    Only its cell may break words: if every cell could, a table would squeeze its short ones too.
+    """
+    if not _LONG_WORD.search(_TAG.sub(" ", cell[3])):
+        return cell[0]
+    return f"<{cell[1]}{cell[2] or ''} data-long>{cell[3]}"
 
 
 def _with_heads(table: re.Match[str]) -> str:

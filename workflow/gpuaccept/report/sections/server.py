@@ -25,6 +25,7 @@ class Row(NamedTuple):
     word: str = ""  # in place of the status's own
     note: str = ""
     group: str = ""  # a heading that like rows share
+    part: Subject | None = None
 
 
 class Table(NamedTuple):
@@ -60,7 +61,7 @@ def _trimmed(table: Table) -> Table:
 def _row(host: HostView, part: Subject, *cells: object, note: str = "") -> Row:
     status = host.status_of(part)
     texts = ["" if cell is None else str(cell) for cell in cells]
-    return Row(part.name, texts, status, "Not judged" if status == "skip" else "", note)
+    return Row(part.name, texts, status, "Not judged" if status == "skip" else "", note, part=part)
 
 
 def _figure(host: HostView, metric: str, part: Subject) -> str | None:
@@ -194,12 +195,12 @@ def _transfers(host: HostView, port: Subject, stage: str) -> Iterator[Row]:
         cells.append(_path(found) or _path(best) or "")
         note = next((each.error for each in found if each.error), "")
         is_last = number == len(turns)
-        yield Row(
-            port.name, cells, status if is_last else "skip", "" if is_last else "Repeated", note
-        )
+        row = Row(port.name, cells, status, "", note, part=port)
+        yield row if is_last else row._replace(status="skip", word="Repeated")
     if not turns:
         note = next((each.skipped or each.error or "" for each in best), "")
-        yield Row(port.name, [""] * 5, status, "Not tested" if status == "skip" else "", note)
+        word = "Not tested" if status == "skip" else ""
+        yield Row(port.name, [""] * 5, status, word, note, part=port)
 
 
 def _rate_or_why(found: Measurement) -> str:

@@ -1,6 +1,7 @@
 """What ran, how it ended, what the data tests saw, and the error counters around it all."""
 
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import NamedTuple
 
 from gpuaccept.model.evidence import Evidence, Integrity
@@ -8,6 +9,7 @@ from gpuaccept.model.health import Counters, Sample
 from gpuaccept.model.metrics import INVENTORY, REVISION, DataTest
 from gpuaccept.model.stages import StageSpec
 from gpuaccept.model.verdict import Check
+from gpuaccept.model.wording import listed
 from gpuaccept.report.host import HostView
 from gpuaccept.report.picking import grouped, worst_check
 from gpuaccept.report.sections import labels
@@ -119,12 +121,31 @@ def counters(host: HostView) -> list[Reading]:
         if reading
     )
     gap = "not in the logs" if host.imported else "not supported"
-    return merged(
+    rows = merged(
         {
             gpu: {label: _course(readings, key) or gap for key, label in labels.COUNTERS.items()}
             for gpu, readings in sorted(taken.items())
         }
     )
+    return rows if host.imported else [*_events(host), *rows]
+
+
+def _events(host: HostView) -> list[Reading]:
+    """What the driver and the switches raised, where it could be heard."""
+    xids = grouped(
+        (gpu, health.xids)
+        for each in host.evidence
+        for gpu, health in each.health.items()
+        if health.xids is not None
+    )
+    by_gpu = {gpu: shown(sorted(set(chain(*found)))) for gpu, found in sorted(xids.items())}
+    rows = merged({gpu: {"Xids during the run": text} for gpu, text in by_gpu.items()})
+    logged = dict.fromkeys(
+        f"SXid {error.number} on {error.switch}"
+        for each in host.evidence
+        for error in (*(each.prior_switch_errors or ()), *(each.switch_errors or ()))
+    )
+    return rows + merged({0: {"NVSwitch errors during the run": listed(logged)} if logged else {}})
 
 
 def _course(readings: list[Counters], key: str) -> str | None:
