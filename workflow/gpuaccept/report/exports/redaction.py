@@ -40,6 +40,13 @@ HOST_RANGE = re.compile(r"(?<![\w.-])[\w.-]+\[[\d,-]+\](?:[\w.-]*\w)?")
 ADDRESS = re.compile(
     r"(?:\d+(?:\.\d+){3}|(?<![\w])[0-9a-f]{0,4}(?::[0-9a-f]{0,4}){2,7}(?:%[\w.-]+)?)(?=<\d+>)"
 )
+_BYTE = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
+_BARE_ADDRESS = re.compile(
+    rf"(?<![\w.])(?:::ffff:)?{_BYTE}(?:\.{_BYTE}){{3}}(?!\w|\.\d)"
+    r"|(?<![\w:])(?:(?:[0-9a-f]{1,4}:){7}|(?:[0-9a-f]{1,4}:){1,6}:(?:[0-9a-f]{1,4}:){0,5})"
+    r"[0-9a-f]{1,4}(?:%[\w.-]*\w)?(?!\w|:\w)"
+)
+_VERSIONS = re.compile(r"\w*(?:version|firmware|bios|driver|kernel)\w*")
 # Fields that hold our own words, which a host may happen to be called too.
 VOCABULARY = re.compile(
     "against|topic|cause|check|code|id|kind|levels?|metric|model|origin|outcome|phase|points_to|reasons|relation"
@@ -73,6 +80,7 @@ class Redactor:
         self._paths: set[str] = set()
         self._ids: dict[str, str] = {}  # in lower case, with their kinds
         self._hosts: set[str] = set()
+        self._versions: set[str] = set()  # that look like addresses
         self._guids: dict[str, str] = {}  # by each of their spellings
         self._folders = {p.name for host in verdict.hosts for p in host.parts if p.kind == FOLDER}
         self._folders |= {folder for run in runs for folder in run.settings.disks}
@@ -80,6 +88,8 @@ class Redactor:
         for name in [host.name for host in verdict.hosts] + [host.name for host in surveys]:
             self._learn("host", name)
         rewritten([verdict, *runs], self._learn)
+        self._versions.update(*(host.libraries.values() for host in surveys))
+        self._versions.update(*(each.libraries.values() for run in runs for each in run.evidence))
         self._known_path = re.compile(f"{whole_words(self._paths).pattern}(?:{_REST})?")
         self._known_folder = re.compile(
             f"({whole_words(self._folders - {'/'}).pattern})(?:{_REST})?"
@@ -95,6 +105,8 @@ class Redactor:
             if len(text) >= _SHORTEST_SERIAL and _NO_PLACEHOLDER.search(text):
                 self._ids[text.lower()] = "serial"
                 self._alias("serial", text)
+        elif _VERSIONS.fullmatch(key):
+            self._versions.update(_BARE_ADDRESS.findall(text))
         elif _is_other_uuid(key, text):
             spelt = spellings(text.lower())
             self._guids |= dict.fromkeys(spelt, min(spelt))
@@ -117,6 +129,9 @@ class Redactor:
         text = found[0].lower()
         return self._alias(self._ids.get(text, "uuid"), self._guids.get(text, text))
 
+    def _address(self, found: re.Match[str]) -> str:
+        return found[0] if found[0] in self._versions else self._alias("address", found[0])
+
     def _host(self, name: str) -> str:
         return self._alias("host", short_name(name))
 
@@ -131,6 +146,7 @@ class Redactor:
             text = paths.sub(PATH, text)
         text = self._known_host.sub(lambda found: self._host(found[1]), text)
         text = HOST_RANGE.sub(self._host_range, text)
+        text = _BARE_ADDRESS.sub(self._address, text)
         text = self._known_id.sub(self._id, text)
         return _UUID.sub(self._id, text)
 
