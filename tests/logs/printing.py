@@ -313,6 +313,31 @@ def ibstat(ports=(("Active", 200),) * 2):
     )
 
 
+def ibv_devinfo(states=("ACTIVE",) * 2, verbose=True):
+    rate = "\t\t\tactive_width:\t4X (2)\n\t\t\tactive_speed:\t50.0 Gbps (64)\n" * verbose
+    return "".join(
+        f"hca_id:\tmlx5_{number}\n\ttransport:\tInfiniBand (0)\n\tfw_ver:\t20.39.1002\n"
+        f"\tvendor_part_id:\t4123\n\t\tport:\t1\n\t\t\tstate:\tPORT_{state} (4)\n"
+        f"\t\t\tlink_layer:\tInfiniBand\n\t\t\tbad_pkey_cntr:\t0x0\n{rate}\n"
+        for number, state in enumerate(states)
+    )
+
+
+def rdma_link(states=("ACTIVE",) * 2):
+    return "".join(
+        f"link mlx5_{number}/1 subnet_prefix fe80:0000:0000:0000 lid 7 sm_lid 1 lmc 0 "
+        f"state {state} physical_state {'LINK_UP' if state == 'ACTIVE' else 'POLLING'}\n"
+        for number, state in enumerate(states)
+    )
+
+
+def ibdev2netdev(states=("ACTIVE",) * 2):
+    return "".join(
+        f"mlx5_{number} port 1 ==> ib{number} ({'Up' if state == 'ACTIVE' else 'Down'})\n"
+        for number, state in enumerate(states)
+    )
+
+
 def perftest(rate="195.10", unit="Gb/sec", remote="0x08", title="RDMA_Write BW Test"):
     return (
         f"                    {title}\n Dual-port       : OFF\t\tDevice         : mlx5_0\n"
@@ -362,6 +387,9 @@ SUPPLIERS_TOOLS = {
     "gpu-burn": gpu_burn(),
     "hpl": hpl(),
     "ibstat": ibstat(),
+    "ibv_devinfo": ibv_devinfo(),
+    "rdma link": rdma_link(),
+    "ibdev2netdev": ibdev2netdev(),
     "perftest": perftest(),
     "lspci": lspci(),
     "kernel": xid(43),

@@ -50,9 +50,9 @@ def test_a_fault_rejects_and_its_text_stays_text(command, tmp_path):
 @pytest.mark.parametrize(
     ("data", "words"),
     [
-        (b"", "bad.txt: it is empty. Supported: deviceQuery"),
-        (b"Dear buyer, the GPUs are fine.\n", "no tool's output was recognised. Supported"),
-        (b"\nUnidirectional P2P=Enabled Bandwidth Matrix (GB/s)\n", "line 2 is from p2pBand"),
+        (b"RIFF\0\1\0\0WEBPVP8 " + bytes(range(256)), "bad.txt: it is not text"),
+        (bytes(400), "bad.txt: it is not text"),
+        ("Größe\n".encode() + b"caf\xe9\n", "bad.txt: its encoding is mixed"),
         (gzip.compress(b"text"), "give its text"),
         (b"x" * 5000, "larger than the limit"),
         (None, "bad.txt: cannot read it"),
@@ -66,3 +66,20 @@ def test_one_bad_file_stops_it_and_leaves_no_run(command, tmp_path, monkeypatch,
     error = command("import", "good.txt", "bad.txt").exception
     assert isinstance(error, UsageError) and words in str(error)
     assert not (tmp_path / "runs").exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("", "it is empty"),
+        ("Dear buyer, the GPUs are fine.\n", "no tool's output was recognised"),
+        ("\nUnidirectional P2P=Enabled Bandwidth Matrix (GB/s)\n", "line 2 is from p2pBand"),
+    ],
+)
+def test_files_in_which_nothing_at_all_is_read_make_no_run(command, tmp_path, text, words):
+    (tmp_path / "a.txt").write_text(text)
+    (tmp_path / "b.txt").write_text("Regards\n")
+    for files in (["a.txt"], ["a.txt", "b.txt"]):
+        error = command("import", *files).exception
+        assert isinstance(error, UsageError) and str(error).startswith(f"a.txt: {words}")
+        assert "Supported: deviceQuery" in str(error) and not (tmp_path / "runs").exists()

@@ -126,7 +126,7 @@ def test_losses_invent_no_number(loss):
     try:
         found = Imported(text)
     except UsageError as error:
-        assert "Supported: deviceQuery" in str(error)
+        assert "Supported: deviceQuery" in str(error) or "it is not text" in str(error)
     else:
         assert numbers(found) <= WHOLE[name]
 
@@ -143,6 +143,6 @@ def test_noise_never_crashes_the_readers_or_the_judge(random, edits):
     try:
         verdict = Imported(text).verdict()
     except UsageError as error:
-        assert "Supported: deviceQuery" in str(error)
+        assert "Supported: deviceQuery" in str(error) or "it is not text" in str(error)
     else:
         assert verdict.verdict in ("incomplete", "reject")

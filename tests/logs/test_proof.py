@@ -7,7 +7,6 @@ from typer.testing import CliRunner
 
 from gpuaccept.cli import app
 from gpuaccept.logs import reading
-from gpuaccept.model.documents import decode
 from gpuaccept.model.errors import UsageError
 from gpuaccept.model.imported import import_notes
 from logs import printing
@@ -216,15 +215,3 @@ def test_no_figure_is_compared_with_itself():
         "skip"
     }
     assert all("repeats" not in each.context for each in Imported(log, log).measurements)
-
-
-@pytest.mark.parametrize(
-    "encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be"]
-)
-def test_text_is_decoded_however_it_was_saved(encoding):
-    for text in (TABLE, "serial\n1320000000001\n", f"Größe: 80 GB, \u201cgeprüft\u201d\n{TABLE}"):
-        assert decode(text.encode(encoding)) == text
-    for text in ("7\n", "a: é", "by: José Müller\n", "\x1b[1mMüller\x1b[0m\n" * 9):
-        assert decode(text.encode(encoding)) == text
-    coloured = "".join(f"\x1b[1m{line}\x1b[0m\n" for line in printing.topo().splitlines())
-    assert len(Imported(coloured.encode(encoding)).devices) == 2

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import islice
 
 from gpuaccept.logs.block import Block, Gpus, Result, Sighting
 from gpuaccept.logs.cleaning import Text
@@ -17,7 +18,7 @@ from gpuaccept.logs.splitting import PROMPT
 from gpuaccept.model.errors import UsageError
 from gpuaccept.model.evidence import Evidence, Integrity
 from gpuaccept.model.hostnames import as_folder_name
-from gpuaccept.model.imported import NOTES_KEY, READERS, READERS_NOTE, ImportNotes, Source
+from gpuaccept.model.imported import NOTES_KEY, READERS, READERS_NOTE, ImportNotes, Remark, Source
 from gpuaccept.model.inventory import IDENTITY, Card, Device, Problem
 from gpuaccept.model.metrics import DATA_TESTS, HOST_STAGES, INVENTORY, QUERY
 from gpuaccept.model.network import Network
@@ -27,14 +28,23 @@ from gpuaccept.model.wording import listed
 
 MAX_GPUS = 1024
 UNNAMED = "unknown-host"
+_MOST_FILES = 20  # that are named as holding nothing
 _MOST_RESULTS = 2000  # of integrity tests, in one host
 _TELLING = {"memory_bytes", "compute_capability", "power_limit_w", "sample.temperature_c"}
 _AS_A_SENTENCE = ("fault", "failure", "caution", "passed")
 _GUEST_MODES = ("Pass-Through", "VGPU")
 
 
-def assemble(blocks: list[Block], texts: list[Text], host: str | None) -> list[Evidence]:
+def assemble(
+    blocks: list[Block], texts: list[Text], host: str | None, unknown: dict[str, str] | None = None
+) -> list[Evidence]:
+    """`unknown` has the files in which nothing was read, each with the reason."""
     machines, sightings = _by_host(blocks, texts, host)
+    for file, reason in islice((unknown or {}).items(), _MOST_FILES):
+        remark = Remark(
+            kind="note", message=f"Nothing in this file was judged: {reason}", file=file, line=1
+        )
+        machines[0].remarks.setdefault("note", {})[file] = remark
     total = 0
     for machine in machines:
         merge_gpus(machine, sightings[machine])

@@ -35,6 +35,7 @@ class Sighting:
     at: int
     host: str | None = None
     facts: dict[str, Fact] = field(default_factory=dict)
+    is_lost: bool = False  # the kernel says that it fell off the bus, or did not start
 
     def put(self, key: str, value: Any, printed: str, at: int) -> None:
         if value is not None:

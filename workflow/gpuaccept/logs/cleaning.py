@@ -16,7 +16,9 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from gpuaccept.logs.wraps import mend_wraps
+from gpuaccept.model.documents import decode
 
+_FOR_A_TERMINAL = re.compile(rb"\x1b\[(?:[0-?]{1,40}[@-~]|[mHJK](?!\0))|\x08\x08+")
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]{0,40}[ -/]?[@-~]|\][^\x07\x1b\n]{0,300}|[()][0-9A-B]|[=>78])")
 _COLOUR = r"\[[0-9;]{1,12}m(?![a-z])"  # after an escape character that was lost or spelt out
 _SPELT_ESCAPE = r"(?:\^\[|\\033|\\x1b|\\u001b|\\e|ESC|[\u241b\ufffd\u2190])?"
@@ -73,6 +75,11 @@ class Text:
 
     def line(self, offset: int) -> int:
         return self.numbers[max(bisect_right(self.starts, offset) - 1, 0)]
+
+
+def as_text(data: bytes, file: str) -> str:
+    """What a program printed, less what it told its terminal, which is no text in any encoding."""
+    return decode(_FOR_A_TERMINAL.sub(b"", data), file)
 
 
 def clean(file: str, raw: str) -> Iterator[Text]:

@@ -9,10 +9,12 @@ _MOST = 2000  # kinds of event in one host
 def kernel_events(machine: Machine) -> list[KernelEvent]:
     found: dict[tuple[int, str, int | None], KernelEvent] = {}
     for block in (each for each in machine.blocks if each.events):
-        others = {gpu.host for gpu in block.gpus if not machine.indices(block, (gpu.key,))}
+        unlisted = {gpu.key for gpu in block.gpus if (block, gpu.key) in machine.unlisted}
+        own = unlisted | {gpu.key for gpu in block.gpus if machine.indices(block, (gpu.key,))}
+        others = {gpu.host for gpu in block.gpus if gpu.key not in own}
         for event in block.events:
             gpus = machine.indices(block, event.gpus)
-            if (event.gpus and not gpus) or (event.host and event.host in others):
+            if not own.issuperset(event.gpus) or (event.host and event.host in others):
                 continue
             gpu = gpus[0] if gpus else None
             if known := found.get(key := (event.number, event.address, gpu)):
@@ -24,6 +26,7 @@ def kernel_events(machine: Machine) -> list[KernelEvent]:
                     number=event.number,
                     address=event.address,
                     gpu=gpu,
+                    unlisted=not unlisted.isdisjoint(event.gpus),
                     fatal=event.fatal,
                     behind=event.behind,
                     file=block.source.file,

@@ -47,6 +47,7 @@ class Machine:
     blocks: list[Block] = field(default_factory=list)
     gpus: list[Gpu] = field(default_factory=list)
     numbering: dict[Block, Callable[[Gpus], Gpus]] = field(default_factory=dict)
+    unlisted: set[tuple[Block, int]] = field(default_factory=set)  # named, and not among `gpus`
     ports: dict[str, Port] = field(default_factory=dict)
     remarks: dict[RemarkKind, dict[Any, Remark]] = field(default_factory=dict)
 
@@ -101,9 +102,27 @@ def merge_gpus(machine: Machine, sightings: dict[Block, list[Sighting]]) -> None
             gpu = _find(free, seen, block.tool.numbering) or _new(machine)
             taken[gpu], by_key[block][seen.key] = owner, gpu
             _attach(gpu, block, seen)
+    _set_aside_unlisted(machine)
     _number(machine)
     for block, gpus in by_key.items():
-        machine.numbering[block] = _renumbering(tuple((key, gpus[key].index) for key in gpus))
+        pairs = tuple((key, gpu.index) for key, gpu in gpus.items() if gpu.index >= 0)
+        machine.numbering[block] = _renumbering(pairs)
+
+
+def _set_aside_unlisted(machine: Machine) -> None:
+    """A kernel log may be older than the cards that a tool counts, so it adds only lost ones."""
+    named = [gpu for gpu in machine.gpus if all(block.tool.scattered for block, _ in gpu.sightings)]
+    if not named or not any(b.count == len(machine.gpus) - len(named) for b in machine.blocks):
+        return
+    for gpu in (each for each in named if not any(seen.is_lost for _, seen in each.sightings)):
+        machine.gpus.remove(gpu)
+        machine.unlisted |= {(block, seen.key) for block, seen in gpu.sightings}
+        block, seen = gpu.sightings[0]
+        message = (
+            f"the kernel log names a GPU at {seen.facts['bus'].printed} that no other log lists: "
+            "it is lost, or that log is of another time or machine"
+        )
+        machine.remark("contradiction", message, block, seen.at, code="count")
 
 
 @lru_cache(maxsize=64)

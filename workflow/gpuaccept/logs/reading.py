@@ -5,11 +5,10 @@ from itertools import islice
 
 from gpuaccept.logs.assembling import assemble
 from gpuaccept.logs.block import Block
-from gpuaccept.logs.cleaning import Text, clean
+from gpuaccept.logs.cleaning import Text, as_text, clean
 from gpuaccept.logs.splitting import read_blocks
 from gpuaccept.logs.tools import TOOLS
 from gpuaccept.logs.tools.kernel import quiet_excerpt
-from gpuaccept.model.documents import decode
 from gpuaccept.model.errors import UsageError
 from gpuaccept.model.evidence import Evidence
 
@@ -30,27 +29,38 @@ def read_logs(files: Mapping[str, bytes], host: str | None = None) -> list[Evide
     """The evidence in these files, which are of one machine unless they name several."""
     blocks: list[Block] = []
     texts: list[Text] = []
+    unknown: dict[str, str] = {}
     for file, data in files.items():
-        if data.startswith(_PACKED):
-            raise NothingRead(file, "this is an archive, a document or a picture: give its text")
-        own = list(clean(file, decode(data)))
+        own = list(clean(file, _text(file, data)))
         every = (block for text in own for block in read_blocks(text))
         found = list(islice(every, MAX_BLOCKS - len(blocks) + 1))
         found = found or [block for text in own for block in quiet_excerpt(text)]
         if len(blocks) + len(found) > MAX_BLOCKS:
             raise NothingRead(file, f"more than the limit of {MAX_BLOCKS:,} runs of tools in all")
         if not any(block.holds_something for block in found):
-            raise NothingRead(file, _why_nothing(found, empty=not data.strip()))
+            unknown[file] = _why_nothing(found, empty=not any(text.flat for text in own))
         blocks += found
         texts += own
-    return assemble(blocks, texts, host)
+    if unknown and len(unknown) == len(files):
+        file, reason = next(iter(unknown.items()))
+        others = ", and nothing was read in any other file" * (len(files) > 1)
+        raise NothingRead(file, f"{reason}{others}. Supported: {SUPPORTED}")
+    return assemble(blocks, texts, host, unknown)
+
+
+def _text(file: str, data: bytes) -> str:
+    """A file that is not text could hide any result, so it is never passed over."""
+    if data.startswith(_PACKED):
+        raise NothingRead(file, "this is an archive, a document or a picture: give its text")
+    try:
+        return as_text(data, file)
+    except UsageError as error:
+        raise NothingRead(file, str(error).removeprefix(f"{file}: ")) from None
 
 
 def _why_nothing(blocks: list[Block], empty: bool) -> str:
-    if blocks:
-        block = next((each for each in blocks if each.said), blocks[0])
-        detail = f" ({block.said[0].message})" if block.said else ""
-        seen = f"line {block.line(0)} is from {block.tool.name}, but nothing could be read{detail}"
-    else:
-        seen = "it is empty" if empty else "no tool's output was recognised"
-    return f"{seen}. Supported: {SUPPORTED}"
+    if not blocks:
+        return "it is empty" if empty else "no tool's output was recognised"
+    block = next((each for each in blocks if each.said), blocks[0])
+    detail = f" ({block.said[0].message})" if block.said else ""
+    return f"line {block.line(0)} is from {block.tool.name}, but nothing could be read{detail}"

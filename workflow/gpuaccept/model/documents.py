@@ -24,8 +24,10 @@ MAX_NODES = 200_000  # counted with aliases expanded
 
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NULLS = ("", "~", "null", "Null", "NULL")
-_ENCODINGS = ("utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-_NO_TERMINAL_CODES = bytes.maketrans(b"\a\b\x1b", b"   ")
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+# Signs of a wrong reading: of UTF-16 with no mark, and of UTF-8 or another script's code page.
+_MISPAIRED, _MOST_NULS = re.compile("[\u0800\u0a00\u0a0d]"), 0.05  # a backspace, or a line's end
+_NOT_WINDOWS_1252 = re.compile(rb"[\xc2-\xd1][\x80-\xbf]|[\xc0-\xff][\x80-\xff]{2}")
 _WRONG_TYPE = {
     "string_type": "expected one value as text",
     "list_type": "expected a list",
@@ -51,14 +53,18 @@ def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
     return data
 
 
-def decode(data: bytes) -> str:
+def decode(data: bytes, where: object = "the file") -> str:
     """Text as editors and shells save it: UTF-8, UTF-16 or Windows-1252, any line ends."""
     import chardet
 
-    # It takes a terminal's codes for binary data, and needs five characters to know UTF-16.
-    sample = data.translate(_NO_TERMINAL_CODES) * (5 if len(data) < 10 else 1)
-    found = chardet.detect(sample, include_encodings=_ENCODINGS, max_bytes=len(sample) + 1)
-    text = data.decode(found["encoding"] or "utf-8", errors="replace")  # none for binary data
+    encoding = chardet.detect(
+        data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1, no_match_encoding=None
+    )["encoding"]
+    text = data.decode(encoding, errors="replace") if encoding else ""  # its end may be cut off
+    if not encoding or _MISPAIRED.search(text) or text.count("\0") > _MOST_NULS * len(text):
+        raise UsageError(f"{where}: it is not text, or its encoding is unclear. Save it as UTF-8")
+    if encoding == "Windows-1252" and _NOT_WINDOWS_1252.search(data):
+        raise UsageError(f"{where}: its encoding is mixed, or none that is read. Save it as UTF-8")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -150,7 +156,8 @@ def parse_yaml(text: str, where: str) -> Any:
 def read_yaml(path: Path) -> Any:
     """Shipped files are UTF-8, so a command that reads no user's file never loads chardet."""
     data = read_bytes(path)
-    return parse_yaml(data.decode() if path.is_relative_to(CONFIG) else decode(data), str(path))
+    text = data.decode() if path.is_relative_to(CONFIG) else decode(data, path)
+    return parse_yaml(text, str(path))
 
 
 def explain(error: ValidationError) -> str:

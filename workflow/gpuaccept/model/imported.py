@@ -74,7 +74,8 @@ class KernelEvent(Record):
 
     number: int
     address: str  # on the PCI bus
-    gpu: int | None = None  # None for a switch
+    gpu: int | None = None  # None for a switch, and for a GPU that is `unlisted`
+    unlisted: bool = False  # it is of a GPU that only the kernel log names
     lines: int = 1
     fatal: bool | None = None  # None where no line says
     behind: bool = False  # an Xid 45 names it as its cause

@@ -8,12 +8,13 @@ from pathlib import Path
 
 from gpuaccept.model.inventory import SwitchError, pci_address
 
-_ADDRESS = r"([0-9a-fA-F:.]*[0-9a-fA-F])"
-_XID = re.compile(rf"NVRM: Xid \((?:PCI:)?{_ADDRESS}[^)]*\): (\d+)")  # MIG adds its instance
+_ADDRESS = r"[0-9A-Fa-f]{1,8}:[0-9A-Fa-f]{1,2}:[0-9A-Fa-f]{1,2}(?:\.\d)?"
+XID = rf"Xid(?<!SXid) \((?:PCI:)?(?P<gpu>{_ADDRESS})[^)]{{0,40}}\): (?P<xid>\d{{1,3}})(?![\w.])"
+SXID = rf"SXid \(PCI:(?P<switch>{_ADDRESS})\): (?P<sxid>\d{{1,5}}),"
 XID_CAUSE = re.compile(r"caused by previous Xid (\d+)")
-_NAMED = re.compile(rf"NVRM: (?:The NVIDIA GPU|GPU at|GPU) {_ADDRESS}")
+_NAMED = re.compile(rf"NVRM: (?:The NVIDIA GPU|GPU at|GPU) ({_ADDRESS})")
 OFF_THE_BUS = 79
-_SXID = re.compile(rf"^(?:\d+,\d+,(\d+)[^;]*;)?.*SXid \(PCI:{_ADDRESS}\): (\d+), (.*)")
+_SXID = re.compile(rf"^(?:\d+,\d+,(\d+)[^;]*;)?.*{SXID} (.*)")
 _HEADINGS = {"Fatal": True, "Non-fatal": False}
 _SEVERITIES = {"Severity 1 ": True, "Severity 0 ": False}
 _ONE_EVENT_S = 1
@@ -49,7 +50,7 @@ def xids(lines: Iterable[str], address: str) -> list[int]:
     found: list[int] = []
     named = None  # a message may run over several lines, of which the first names the GPU
     for line in lines:
-        if xid := _XID.search(line):
+        if xid := re.search(XID, line):
             if pci_address(xid[1]) == address:
                 found += [n for n in map(int, XID_CAUSE.findall(line)) if n not in found]
                 found.append(int(xid[2]))

@@ -8,6 +8,7 @@ from gpuaccept.judge.figures import figures_of
 from gpuaccept.judge.imported.boards import check_logged_boards
 from gpuaccept.judge.imported.burn import check_logged_burn
 from gpuaccept.judge.imported.events import check_events
+from gpuaccept.judge.imported.ports import check_logged_ports
 from gpuaccept.judge.imported.reading import check_reading, is_asked_for
 from gpuaccept.judge.imported.rules import import_rules, is_fully_linked
 from gpuaccept.judge.links import (
@@ -85,6 +86,7 @@ def check_imported(case: Case) -> Iterator[Check]:
         yield from check_logged_burn(case, host)
         if any(map(is_read_in_full, host.evidence)):
             yield from check_logged_boards(host, notes.lists_all)
+            yield from check_logged_ports(case, host)
         yield from _absent(case, host, notes)
         yield from _spread(host)
         yield from _uneven_topology(host)

@@ -14,21 +14,24 @@ from gpuaccept.model.verdict import Check, Status
 
 
 def check_events(host: HostCase, events: list[KernelEvent]) -> Iterator[Check]:
-    by_gpu: dict[int, list[KernelEvent]] = defaultdict(list)
+    by_gpu: dict[int | str, list[KernelEvent]] = defaultdict(list)
     for event in events:
-        if event.gpu is None:
+        if event.unlisted:
+            by_gpu[event.address].append(event)
+        elif event.gpu is None:
             yield _sxid(host, event)
         elif event.gpu in host.gpus:
             by_gpu[event.gpu].append(event)
-    for index, own in by_gpu.items():
+    for own in by_gpu.values():
         needs_reset = any(rules().xid(each.number).cause == "needs_reset" for each in own)
         for event in own:
             status, message, cause = _xid(event, needs_reset)
-            yield host.gpus[index].check(
+            yield host.check(
                 "health.xid",
                 status,
                 "Xid events",
                 message,
+                gpus=[] if event.gpu is None else [event.gpu],
                 stage=QUERY,
                 topic="health",
                 cause=cause,

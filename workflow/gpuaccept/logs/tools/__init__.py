@@ -7,7 +7,9 @@ from gpuaccept.logs.tools import (
     device_query,
     gpu_burn,
     hpl,
+    ibdev2netdev,
     ibstat,
+    ibv_devinfo,
     kernel,
     lspci,
     nccl_tests,
@@ -16,6 +18,7 @@ from gpuaccept.logs.tools import (
     nvlink,
     p2p_bandwidth_latency,
     perftest,
+    rdma_link,
     simple_p2p,
     smi_csv,
     smi_errors,
@@ -29,6 +32,7 @@ from gpuaccept.logs.tools import (
 _READERS = (
     *(device_query, smi_query, smi_xml, smi_csv, smi_table, smi_errors, nvlink, topo, nvcc),
     *(nvbandwidth, p2p_bandwidth_latency, simple_p2p, bandwidth_test, nccl_tests, sweep),
-    *(dcgm_table, dcgm_json, gpu_burn, hpl, ibstat, perftest, lspci, kernel),
+    *(dcgm_table, dcgm_json, gpu_burn, hpl, perftest, lspci, kernel),
+    *(ibstat, ibv_devinfo, rdma_link, ibdev2netdev),
 )
 TOOLS = tuple(reader.TOOL for reader in _READERS)

@@ -20,7 +20,9 @@ _REASONS: tuple[tuple[str, RemarkKind, str], ...] = (
     ("corruptinforom", "failure", "inforom"),
     ("nvlink.{0,30}down|nvlinksareup", "failure", "nvlinks_down"),
     ("nvlinkerror|nvlink_|ber.{0,12}exceeds", "failure", "nvlink_errors"),
-    ("fatalerrorsonnvswitch|sxid", "failure", "switch_fault"),
+    ("nonfatalerrorsonnvswitch", "failure", "switch_errors"),
+    ("fatalerrorsonnvswitch|(?<!thi)sxid", "failure", "switch_fault"),
+    ("recoveryaction:", "failure", "needs_reset"),
     ("powerbrake", "failure", "power_brake"),
     ("thermal|temperature", "failure", "overheating"),
     ("pciereplay|pcie_replay", "failure", "pcie_replays"),
@@ -72,6 +74,8 @@ def file_outcomes(block: Block, outcomes: list[Outcome], everyone: Gpus) -> None
     passed, skipped = [], []
     for test, own in by_test.items():
         troubled = [each for each in own if _is_troubled(each)]
+        if troubled and not any(each.gpus or each.messages for each in troubled):
+            troubled[0].messages = [text for each in own for text in each.messages]  # of skips
         for outcome in _without_summary(troubled):
             _tell(block, outcome, outcome.gpus or (everyone if len(everyone) == 1 else ()))
         statuses = {each.status for each in own}

@@ -18,6 +18,8 @@ _END = re.compile(r" \+-{5,60}\+-{5,90}\+(?! \|)")
 _STOPPED = (
     r"Error: Unable to complete diagnostic",
     r"Error: Diagnostic c(?:an only|ould not) be",
+    r"Error: Unsupported entities are indicated",
+    r"MIG configuration is incompatible with the diagnostic",
     r"Error: unable to establish a connection to the specified host",
     r"Error: Unable to start an embedded host engine",
 )
@@ -83,17 +85,19 @@ def _joined(rows: Iterator[Row]) -> list[Row]:
 
 def _outcomes(rows: list[Row]) -> list[Outcome]:
     outcomes: list[Outcome] = []
-    test, first = _UNNAMED, 0
+    test, first, is_warning = _UNNAMED, 0, False
     for label, value, at in rows:
         if told := _MESSAGE.match(label):
             if told[1] != "Info":
                 outcomes += _attach(outcomes[first:][-70:], test, told, value, at)
         elif status := _STATUS.match(value):
             if label:
-                test, first = label[:40], len(outcomes)
+                test, first, is_warning = label[:40], len(outcomes), value == "Warn"
             kind, number, word, which = status.groups("")
             listing = number if kind == "GPU" else which if which.startswith("GPU") else ""
             gpus = tuple(map(int, re.findall(r"\d{1,3}", listing)))
+            if kind and word == "Fail" and is_warning:
+                word = "Warn"  # version 4 tells the two apart only in the test's own row
             outcomes.append(Outcome(test, word.lower().replace("not run", "skip"), gpus, at))
     return outcomes
 

@@ -10,6 +10,7 @@ _STATUS = r"Infiniband device '([\w.-]{1,40})' port (\d{1,3}) status:"
 _HEAD = re.compile(f"{_CARD}|{_STATUS}")
 _PORT = re.compile(r"Port (\d{1,3}):")
 _STATES = {"INITIALIZING": "INIT"}
+_VIRTUAL = "MT4126"  # a virtual function of any recent ConnectX
 _FIELDS = {
     "state": r"(?<!phys )(?<!Physical )[Ss]tate: (?:\d: )?([A-Za-z]{4,12}) ",
     "physical_state": r"(?:phys|Physical) state: (?:\d: )?([A-Za-z]{4,30}) ",
@@ -24,14 +25,14 @@ def read(block: Block) -> None:
     text, heads = block.text, list(_HEAD.finditer(block.text))
     is_whole = True
     for head, end in zip(heads, [*(each.start() for each in heads[1:]), len(text)], strict=False):
-        card = _values(block, _OF_THE_CARD, head.end(), end)
+        card = values_in(block, _OF_THE_CARD, head.end(), end)
         ports = [(int(m[1]), m.end()) for m in _PORT.finditer(text, head.end(), end)]
         ports = ports or [(int(head[3] or 1), head.end())]
         for (number, at), stop in zip(ports, [*(at for _, at in ports[1:]), end], strict=True):
-            values = _values(block, _FIELDS, at, stop)
+            values = values_in(block, _FIELDS, at, stop)
             is_whole &= {"state", "rate_gbps"} <= values.keys()
             if "state" in values:
-                block.ports.append(_port(head[1] or head[2], number, card | values))
+                block.ports.append(port_of(head[1] or head[2], number, card | values))
     if not is_whole:
         block.cut("a port lacks its state or its rate: the log is cut short", 0, "network")
     elif len({port.guid for port in block.ports}) < len(block.ports):
@@ -43,17 +44,19 @@ def read(block: Block) -> None:
     block.lists_ports = is_whole and not is_chosen
 
 
-def _values(block: Block, fields: dict[str, str], start: int, end: int) -> dict[str, str]:
+def values_in(block: Block, fields: dict[str, str], start: int, end: int) -> dict[str, str]:
     found = {key: re.compile(p).search(block.text, start, end) for key, p in fields.items()}
     block.taken += [match.start() for match in found.values() if match]
     return {key: match[1] for key, match in found.items() if match}
 
 
-def _port(device: str, number: int, values: dict[str, str]) -> Port:
+def port_of(device: str, number: int, values: dict[str, str]) -> Port:
     state = values["state"].upper()
     values = values | {"state": _STATES.get(state, state), "device": device}
     if values.get("link_layer") == "IB":
         values["link_layer"] = INFINIBAND
+    if values.get("model") == _VIRTUAL:  # only its firmware's series tells the chip behind it
+        values["model"] += f"/{values.get('firmware', '').partition('.')[0]}"
     name = device if number == 1 else f"{device}:{number}"
     return Port.model_validate(values | {"name": name, "number": number})
 

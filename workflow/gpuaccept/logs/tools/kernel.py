@@ -3,15 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from gpuaccept.hardware.cuda.kernel_log import OFF_THE_BUS, XID_CAUSE, switch_errors
+from gpuaccept.hardware.cuda.kernel_log import OFF_THE_BUS, SXID, XID, XID_CAUSE, switch_errors
 from gpuaccept.logs.alarms import is_of_the_system
 from gpuaccept.logs.block import Block, Event, Sighting, Tool
 from gpuaccept.logs.cleaning import Text
 from gpuaccept.logs.phrases import ADDRESS, UUID, put_address
 from gpuaccept.model.inventory import pci_address
 
-_XID = rf"Xid(?<!SXid) \((?:PCI:)?(?P<gpu>{ADDRESS})[^)]{{0,40}}\): (?P<xid>\d{{1,3}})(?![\w.])"
-_SXID = rf"SXid \(PCI:(?P<switch>{ADDRESS})\): (?P<sxid>\d{{1,5}}),"
 _NAMED = (
     rf"GPU (?:at )?(?:PCI:)?(?P<named>{ADDRESS})(?:: (?P<uuid>{UUID})"
     r"|:? (?:GPU )?(?P<gone>has fallen off the bus)|: (?P<dead>RmInitAdapter failed))"
@@ -19,7 +17,7 @@ _NAMED = (
 _SILENT = rf"The NVIDIA GPU (?P<silent>{ADDRESS}) .{{0,300}}?fallen off the bus"
 _SERIAL = r"GPU Board Serial Number: (?P<serial>\d{8,20})(?=\s)"
 _LOADED = r"NVRM: loading NVIDIA UNIX"
-_PARTS = re.compile("|".join((_XID, _SXID, _NAMED, _SILENT, _SERIAL)))
+_PARTS = re.compile("|".join((XID, SXID, _NAMED, _SILENT, _SERIAL)))
 _HOST = re.compile(r"([A-Za-z][\w.-]{0,62}) kernel: ")
 _SAYS_FATAL = re.compile(r" (Fatal|Nonfatal) ")
 _SAMPLE = 4000  # characters
@@ -79,10 +77,12 @@ def _read_line(block: Block, gpu: Sighting, address: str, part: re.Match[str], r
     def raised(number: int, fatal: bool | None = None, behind: bool = False) -> None:
         block.events.append(Event(number, address, (gpu.key,), at, fatal, behind))
         gpu.put("earlier_xids", [number], f"Xid {number}", at)
+        gpu.is_lost |= number == OFF_THE_BUS
 
     if part["uuid"]:
         gpu.put("uuid", part["uuid"], part["uuid"], at)
     elif part["dead"]:
+        gpu.is_lost = True
         block.fault("missing_gpu", part["dead"], at, "query", (gpu.key,))
     elif not part["xid"]:
         raised(OFF_THE_BUS)
@@ -97,6 +97,6 @@ TOOL = Tool(
     "kernel log",
     read,
     "nvml",
-    marks=(_XID, _SXID, _NAMED, _SILENT, _SERIAL, _LOADED, r"\] Linux version \d"),
+    marks=(XID, SXID, _NAMED, _SILENT, _SERIAL, _LOADED, r"\] Linux version \d"),
     scattered=True,
 )

@@ -25,7 +25,7 @@ _RANK = (
 _FAILURE = r"Test (NCCL|CUDA) failure \S{1,200} '[^']{1,200}'?"
 _WARNING = (
     r"NCCL WARN (?:Cuda failure \d{0,4} ?'[\w ]{1,80}'|Failed to bind NVLink SHARP"
-    r"|NET/IB ?: Got (?:completion|async event)|Call to ibv_\w{1,30} failed)"
+    r"|NET/IB\w? ?: ?Got (?:completion|async event)|Call to ibv_\w{1,30} failed)"
 )
 _NVLS = re.compile(r"nvls\.cc:\d{1,5} (?:\(\w{1,60}\) )?NCCL WARN|Failed to bind NVLink SHARP")
 _HAMPERED = re.compile(

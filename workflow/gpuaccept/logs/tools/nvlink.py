@@ -10,6 +10,7 @@ _HEAD = (
     rf"(?: \(UUID: ?({UUID})?[^)]{{0,100}}\)|(?= Link \d{{1,2}}[:,]))"
 )
 _STATUS = rf"Link (\d{{1,2}}): (?:({NUMBER}) ?GB/s|<?(?:inactive|active|sleep)\b)"
+_ASLEEP = r"all links are in[Aa]ctive"
 _CAPABILITY = r"Link (\d{1,2}), ([\w ]{3,40}) supported: (true|false)"
 _ERRORS = r"Link (\d{1,2}): (Replay|Recovery|CRC) Errors: (\d{1,20}) "
 # "Link is supported" is left out: it reads false on links that work.
@@ -25,7 +26,7 @@ _CAPABILITIES = {
 def read(block: Block) -> None:
     text = block.text
     heads = list(re.finditer(_HEAD, text))
-    if re.search(_STATUS, text[: heads[0].start()] if heads else text):
+    if re.search(f"{_STATUS}|{_ASLEEP}", text[: heads[0].start()] if heads else text):
         block.unread("these links have no 'GPU N:' heading", 0)
     for head, end in zip(heads, [*(each.start() for each in heads[1:]), len(text)], strict=False):
         gpu = block.add(int(head[1]), int(head[1]), head.start())
@@ -47,7 +48,7 @@ def _read_links(gpu: Sighting, text: str, start: int) -> None:
             names.append(name)
     for number, (names, at) in capable.items():
         gpu.put(f"nvlinks.{number}.capabilities", names, "true", at)
-    if asleep := re.search(r"all links are in[Aa]ctive", text):
+    if asleep := re.search(_ASLEEP, text):
         gpu.put("readings.all_nvlinks_inactive", True, asleep[0], start + asleep.start())
     errors = list(re.finditer(_ERRORS, text))
     for key, kinds in (("nvlink_errors", ("Replay", "CRC")), ("nvlink_recoveries", ("Recovery",))):
@@ -59,7 +60,7 @@ TOOL = Tool(
     "nvidia-smi nvlink",
     read,
     "nvml",
-    marks=(_HEAD, _STATUS, _CAPABILITY, _ERRORS),
+    marks=(_HEAD, _STATUS, _CAPABILITY, _ERRORS, _ASLEEP),
     reach=400,
     own=r"Link \d{1,2}[:,] .{0,50}(?:: (?:0|true|false)|GB/s)$|MIG \d|NVML: Unable to retr",
 )
