@@ -8,6 +8,7 @@ import typer
 
 from gpuaccept import __version__
 from gpuaccept.cli import archive, check, fleet, imports, runs
+from gpuaccept.model.collector import collect_seldom, skip_last_collection
 from gpuaccept.model.errors import EXIT_USAGE, UsageError
 from gpuaccept.pipeline.progress import complain
 
@@ -44,6 +45,8 @@ def _options(
 
 
 def main() -> None:
+    collect_seldom()
+    skip_last_collection()
     # A pipe would take the place of one that is closed.
     for name in ("stdin", "stdout", "stderr"):
         if getattr(sys, name) is None:

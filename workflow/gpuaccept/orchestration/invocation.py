@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 from gpuaccept.archive.folder import load_verdict
 from gpuaccept.archive.seal import is_sealed
 from gpuaccept.model.bundle import PACKAGE
+from gpuaccept.model.collector import skip_last_collection
 from gpuaccept.model.errors import EXIT_BUG, EXIT_STATUS
 from gpuaccept.orchestration.request import Request
 from gpuaccept.pipeline.finish import finish_run, tell_verdict
@@ -102,4 +103,5 @@ class Invocation:
 
     def _exit(self, status: int) -> NoReturn:
         shutil.rmtree(self.notes.folder, ignore_errors=True)
+        skip_last_collection()
         sys.exit(status)

@@ -1,6 +1,5 @@
 """Judges a fleet's folder. Hosts are read one at a time, by several processes."""
 
-import gc
 import multiprocessing
 import os
 from collections import defaultdict
@@ -15,6 +14,7 @@ from gpuaccept.archive.files import NewerFormatError, write_atomic, write_record
 from gpuaccept.archive.folder import load_run
 from gpuaccept.judge.fleet.members import Member
 from gpuaccept.judge.fleet.verdict import judge_fleet
+from gpuaccept.model.collector import collect_seldom
 from gpuaccept.model.errors import UsageError
 from gpuaccept.model.inventory import Problem
 from gpuaccept.model.order import OrderInForce
@@ -84,7 +84,7 @@ def _read_all(held: FleetFolder, runs: list[tuple[str, Path]]) -> list[list[Memb
     if workers < 2:
         return list(judged(map(read, runs)))
     context = multiprocessing.get_context("spawn")  # Snakemake's threads rule out a fork
-    with ProcessPoolExecutor(workers, context, gc.set_threshold, (50_000,)) as pool:
+    with ProcessPoolExecutor(workers, context, collect_seldom) as pool:
         return list(judged(pool.map(read, runs, chunksize=4)))
 
 
