@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import subprocess
@@ -8,6 +9,7 @@ import pytest
 import yaml
 
 from gpuaccept.model.bundle import ROOT
+from gpuaccept.model.collector import collect_seldom, skip_last_collection
 from gpuaccept.model.errors import UsageError
 from gpuaccept.pipeline.finish import finish_run
 from gpuaccept.pipeline.measure import measure_stage
@@ -15,6 +17,36 @@ from gpuaccept.pipeline.notes import STOP_SIGNALS
 from gpuaccept.pipeline.plan import make_plan
 from gpuaccept.pipeline.start import start_run
 from gpuaccept.report.pdf import render_pdf
+
+SLOW_FOLDERS = ("fleet", "workflow", "ledger", "acceptance", "frameworks")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_xdist_auto_num_workers(config):
+    """One more than the cores, as some tests wait. The GPU's tests need the card to themselves."""
+    if config.option.markexpr != "not gpu" or any(".py" in word for word in config.args):
+        return 0
+    return os.cpu_count() + 1
+
+
+def pytest_configure():
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each job would compile the package anew
+    collect_seldom()
+    skip_last_collection()
+
+
+def pytest_collection_modifyitems(items):
+    """The slow files go first, so that the workers end together."""
+    items.sort(key=lambda item: item.path.parent.name not in SLOW_FOLDERS)
+
+
+def pytest_collection_finish():
+    gc.freeze()
+
+
+@pytest.fixture(autouse=True)
+def no_waiting_for_the_disk(monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
 
 
 @pytest.fixture

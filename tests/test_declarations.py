@@ -3,6 +3,7 @@
 import ast
 import re
 from collections import defaultdict
+from functools import cache
 from graphlib import TopologicalSorter
 
 import pytest
@@ -21,11 +22,13 @@ TYPES_ONLY = {
 }
 
 
+@cache
+def every_node():
+    return [(path, node) for path in SOURCES for node in ast.walk(ast.parse(path.read_text()))]
+
+
 def nodes(kind):
-    trees = ((path, ast.parse(path.read_text())) for path in SOURCES)
-    return [
-        (path, node) for path, tree in trees for node in ast.walk(tree) if isinstance(node, kind)
-    ]
+    return [(path, node) for path, node in every_node() if isinstance(node, kind)]
 
 
 def test_no_code_tests_a_stage_s_name():

@@ -8,13 +8,13 @@ import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from fleet.fleets import write_machines
 from gpuaccept.archive.folder import load_verdict
 from gpuaccept.archive.seal import seal_digest
 from gpuaccept.judge import judge
 from gpuaccept.model.bundle import CONFIG
 from gpuaccept.pipeline.finished.exporting import choose_format, export_run
 from gpuaccept.report.exports.prometheus import as_prometheus, check_as_prometheus
+from ledger.workshop import open_workshop
 from simulations import simulated
 
 RULES = CONFIG / "examples/health-check/alerts.yaml"
@@ -97,10 +97,12 @@ def test_exports_of_one_card_and_redacted(make_run, promtool, tmp_path):
     assert not any(secret in redacted for secret in (*serials, 'host="a100-pcie"'))
 
 
-def test_the_export_of_a_fleet(call, promtool, tmp_path):
-    write_machines(tmp_path, [], [{"kind": "remap_failed"}])
-    call("gpuaccept", "run", "--simulate", "machines", "--stages", "bandwidth", "--run", "fleet")
-    text = export_run(tmp_path / "reports/runs/fleet", "prometheus", tmp_path).read_text()
+def test_the_export_of_a_fleet(promtool, tmp_path):
+    with open_workshop(tmp_path) as shop:
+        shop.machine("n1", base="h100")
+        shop.machine("n2", {"kind": "remap_failed"}, base="h100")
+        fleet = shop.merge(*(shop.run(host, stages="bandwidth") for host in shop.machines))
+    text = export_run(fleet, "prometheus", tmp_path).read_text()
     promtool("check", "metrics", text=text)
     assert values(text, "gpuaccept_run_verdict", verdict="reject") == [0, 1]
     assert values(text, "gpuaccept_run_fleet_verdict", verdict="reject") == [1]

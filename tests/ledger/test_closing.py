@@ -25,33 +25,33 @@ def retest_of(run):
     return shlex.split(load_verdict(run).findings[0].retest)
 
 
-@pytest.mark.parametrize(
-    "fault",
-    [
-        SLOW,
-        {"kind": "pcie_link", "gpu": 2},
-        {"kind": "pcie_replays", "gpu": 2},
-        {"kind": "slow_compute", "gpu": 3, "factor": 0.8},
-        {"kind": "p2p_slow", "gpu": 0, "peer": 1},
-        {"kind": "p2p_corrupt", "gpu": 0, "peer": 1},
-        {"kind": "nvlinks_down", "gpu": 0},
-        {"kind": "power_brake"},
-        {"kind": "power_limit"},
-        {"kind": "mixed_vbios"},
-        {"kind": "remap_pending"},
-        {"kind": "falls_off_bus", "stage": "memory"},
-        {"kind": "missing_gpu", "gpu": 3},
-        {"kind": "hang", "stage": "p2p"},
-        {"kind": "crash", "stage": "allreduce"},
-        {"kind": "busy"},
-        {"kind": "driver_mismatch"},
-    ],
-    ids=lambda fault: fault["kind"],
-)
-def test_the_printed_retest_shows_the_fault_while_it_lasts_and_then_closes_it(shop, fault):
+RETESTED = [  # each with the stages that it shows in, or that its retest may need
+    (SLOW, "bandwidth,memory"),
+    ({"kind": "pcie_link", "gpu": 2}, PLAN["stages"]),
+    ({"kind": "pcie_replays", "gpu": 2}, "bandwidth,burn"),
+    ({"kind": "slow_compute", "gpu": 3, "factor": 0.8}, "compute,burn"),
+    ({"kind": "p2p_slow", "gpu": 0, "peer": 1}, "p2p,allreduce"),
+    ({"kind": "p2p_corrupt", "gpu": 0, "peer": 1}, "p2p,allreduce,burn"),
+    ({"kind": "nvlinks_down", "gpu": 0}, "p2p"),
+    ({"kind": "power_brake"}, "compute,burn"),
+    ({"kind": "power_limit"}, "compute"),
+    ({"kind": "mixed_vbios"}, "memory"),
+    ({"kind": "remap_pending"}, "memory"),
+    ({"kind": "falls_off_bus", "stage": "memory"}, "memory,allreduce,burn"),
+    ({"kind": "missing_gpu", "gpu": 3}, "memory,allreduce"),
+    ({"kind": "hang", "stage": "p2p"}, "p2p"),
+    ({"kind": "crash", "stage": "allreduce"}, "memory,allreduce"),
+    ({"kind": "busy"}, "memory,allreduce"),
+    ({"kind": "driver_mismatch"}, "memory,allreduce"),
+]
+
+
+@pytest.mark.parametrize(("fault", "stages"), RETESTED, ids=[each["kind"] for each, _ in RETESTED])
+def test_the_printed_retest_shows_the_fault_while_it_lasts_and_then_closes_it(shop, fault, stages):
     shop.machine("n1")
     shop.machine("n2", fault)
-    fleet = shop.merge(shop.run("n1", **PLAN), shop.run("n2", **PLAN), order=ORDER)
+    plan = PLAN | {"stages": stages}
+    fleet = shop.merge(shop.run("n1", **plan), shop.run("n2", **plan), order=ORDER)
     assert outcome(fleet) != "accept"
     assert outcome(shop.merge(fleet, *shop.retests(fleet))) == outcome(fleet)
     shop.machine("n2")

@@ -82,14 +82,6 @@ def test_without_hooks_a_rejection_does_not_exit_0(call, tmp_path, target):
     assert verify(tmp_path / "reports/runs/r").intact
 
 
-def test_braces_in_a_path_are_no_wildcards(call, tmp_path):
-    assert (
-        call("snakemake", "--config", "simulate=h100", "stages=query", "results=a {b}", "run=r")[0]
-        == 0
-    )
-    assert verify(tmp_path / "a {b}/r").intact
-
-
 def test_another_rule_takes_the_verdict_and_a_second_call_has_nothing_to_do(call, tmp_path):
     assert as_module(call, tmp_path, "copy", "acceptance_all")[0] == 0
     folder = tmp_path / "reports/runs/mine"
@@ -103,17 +95,12 @@ def test_another_rule_takes_the_verdict_and_a_second_call_has_nothing_to_do(call
     assert status == 2 and "other settings" in output
 
 
-def test_a_rejection_fails_a_second_call_too(call, tmp_path):
+def test_a_rejection_fails_every_call_even_in_the_place_of_an_acceptance(call, tmp_path):
+    folder = tmp_path / "reports/runs/mine"
     limits = [{"metric": "memory.read", "fail_below": "3340 GB/s"}]
     for _ in range(2):
         assert as_module(call, tmp_path, "acceptance_all", limits=limits)[0] == 1
-    assert verify(tmp_path / "reports/runs/mine").intact
-
-
-def test_an_acceptance_does_not_pass_to_another_run_in_its_place(call, tmp_path):
-    folder = tmp_path / "reports/runs/mine"
-    limits = [{"metric": "memory.read", "fail_below": "3340 GB/s"}]
-    assert as_module(call, tmp_path, "acceptance_all", limits=limits)[0] == 1
+    assert (load_verdict(folder).verdict, verify(folder).intact) == ("reject", True)
     rejected = folder.rename(tmp_path / "rejected")
     assert as_module(call, tmp_path, "acceptance_all")[0] == 0
     (folder / "report.html").write_text("Accepted")
@@ -165,7 +152,9 @@ os.replace = replace
     assert verify(tmp_path / "reports/runs/r").intact
 
 
-def test_a_full_disk_just_before_the_seal_costs_only_the_seal(call, tmp_path, monkeypatch):
+def test_a_full_disk_just_before_the_seal_costs_only_the_seal(
+    call, make_run, tmp_path, monkeypatch
+):
     code = """
 import os
 def replace(source, target, replace=os.replace):
@@ -180,7 +169,7 @@ os.replace = replace
     status, output = call("snakemake", "--config", "simulate=h100", "stages=query", "run=r")
     assert status == 2 and "resume=" in output
     assert verify(tmp_path / "reports/runs/r").only_unsealed
-    assert call("snakemake", "--config", "resume=r")[0] == 0
+    assert load_verdict(make_run(resume=str(tmp_path / "reports/runs/r"))).verdict == "accept"
 
 
 def test_a_job_does_not_wait_for_a_worker_that_cannot_be_ended(tmp_path):
@@ -219,7 +208,7 @@ rule copy:
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
 def test_a_summary_that_cannot_be_printed_costs_neither_verdict_nor_seal(call, tmp_path):
-    words = ("simulate=hgx-h100-faulty", "stages=bandwidth", "run=full")
+    words = ("simulate=hgx-h100-faulty", "stages=bandwidth", "gpus=3", "run=full")
     with Path("/dev/full").open("w") as full:
         status, _ = call("snakemake", "--config", *words, stdout=full, stderr=subprocess.DEVNULL)
     folder = tmp_path / "reports/runs/full"

@@ -30,6 +30,15 @@ def run(session):
         tape = Subject(kind="tape", name=name, serial=serial, model="Toy 4TB")
         session.record("tape.read", [rate], subjects=[tape])
 """
+WITHOUT_SNAKEMAKE = """
+import sys
+from gpuaccept.pipeline import finish, measure, plan, start
+made = plan.make_plan(dict(zip((flag[2:] for flag in sys.argv[2::2]), sys.argv[3::2])))
+folder = start.start_run(made)
+for stage in made.stages:
+    measure.measure_stage(folder, stage, lambda: None)
+finish.finish_run(folder)
+"""
 LIMIT = "[{metric: tape.read, fail_below: 3 GB/s}]"
 
 
@@ -48,8 +57,10 @@ def project(tmp_path_factory):
 @pytest.fixture
 def toy(project, tmp_path):
     def call(name, *words, **tapes):
-        command = [sys.executable, project / "workflow/gpuaccept", *words, "--run", name]
-        environment = os.environ | {"TAPES": json.dumps(tapes)}
+        """`measure` is `run` in one process, which is quicker."""
+        program = ["-c", WITHOUT_SNAKEMAKE] if words[0] == "measure" else ["-m", "gpuaccept"]
+        command = [sys.executable, *program, *words, "--run", name]
+        environment = os.environ | {"TAPES": json.dumps(tapes), "PYTHONPATH": project / "workflow"}
         done = subprocess.run(
             [*command, "--results", tmp_path], env=environment, capture_output=True
         )
@@ -59,8 +70,8 @@ def toy(project, tmp_path):
     return call
 
 
-def measuring(machine="h100"):
-    return "run", "--simulate", machine, "--stages", "tape"
+def measuring(machine="h100", verb="measure"):
+    return verb, "--simulate", machine, "--stages", "tape"
 
 
 def findings(verdict):
@@ -71,7 +82,7 @@ def findings(verdict):
 
 
 def test_the_verdict_the_report_and_waivers_name_the_tape(toy, tmp_path, write_yaml):
-    verdict = toy("a", *measuring(), "--limits", LIMIT, st0=("S0", 6), st1=("S1", 0.5))
+    verdict = toy("a", *measuring(verb="run"), "--limits", LIMIT, st0=("S0", 6), st1=("S1", 0.5))
     assert findings(verdict) == [("h100", "part_limit_missed", [], ["st1"])]
     assert verdict["findings"][0]["subjects"][0].items() >= {"kind": "tape", "host": "h100"}.items()
     assert (verdict["verdict"], verdict["hosts"][0]["gpus"][0]["verdict"]) == ("reject", "accept")

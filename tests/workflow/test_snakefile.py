@@ -11,7 +11,6 @@ import pytest
 
 from gpuaccept.archive.folder import load_run, load_verdict
 from gpuaccept.archive.seal import verify
-from gpuaccept.model.bundle import ROOT
 from gpuaccept.orchestration.invocation import Invocation
 from gpuaccept.pipeline.notes import JobNotes
 
@@ -39,11 +38,12 @@ def test_a_faulty_machine_is_rejected_and_the_verdict_comes_last(call, tmp_path)
 
 
 def test_every_invocation_measures_and_words_are_taken_as_typed(call, tmp_path):
-    assert call("snakemake", "--config", *BRIEF)[0] == 0
+    results = tmp_path / "a {b}"
+    assert call("snakemake", "--config", *BRIEF, "results=a {b}")[0] == 0
     words = ("run=007", "operator=rack #3: {night} $(shift)", "host=580.10", "gpus=0")
-    assert call("snakemake", "--config", *BRIEF, *words)[0] == 0
-    assert len(list((tmp_path / "reports" / "runs").iterdir())) == 2
-    verdict = load_verdict(tmp_path / "reports" / "runs" / "007")
+    assert call("snakemake", "--config", *BRIEF, "results=a {b}", *words)[0] == 0
+    assert [verify(folder).intact for folder in results.iterdir()] == [True, True]
+    verdict = load_verdict(results / "007")
     assert (verdict.operator, verdict.hosts[0].name) == ("rack #3: {night} $(shift)", "580.10")
 
 
@@ -111,19 +111,6 @@ def test_with_no_gpu_it_is_incomplete_and_says_what_works(call, tmp_path):
     assert load_verdict(only_run(tmp_path)).origin == "measured"
     if load_run(only_run(tmp_path)).evidence[0].inventory.problem:
         assert "simulate=hgx-h100-faulty" in output and "evidence=" in output
-
-
-def test_as_a_module_a_rejection_does_not_exit_0(call, tmp_path):
-    (tmp_path / "Snakefile").write_text(f"""
-module acceptance:
-    snakefile: {str(ROOT / "Snakefile")!r}
-    config: {{"simulate": "hgx-h100-faulty", "stages": ["bandwidth"]}}
-
-use rule * from acceptance as acceptance_*
-""")
-    status, _ = call("snakemake", "--snakefile", "Snakefile", "acceptance_all")
-    assert status != 0
-    assert load_verdict(only_run(tmp_path)).verdict == "reject"
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
