@@ -65,7 +65,7 @@ def try_key(key: Path) -> str:
 
 def read_signers(path: Path) -> str:
     """An allowed-signers file, as UTF-8 text whichever editor saved it."""
-    text = decode(read_bytes(path))
+    text = decode(read_bytes(path), path)
     if not re.search(r"(?m)^\s*[^#\s].*\s(ssh|ecdsa|sk)-\S+\s+AAAA", text):
         raise UsageError(
             f"{path}: lists no signer. Each line is a name, then a public key: "

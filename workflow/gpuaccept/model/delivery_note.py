@@ -34,7 +34,7 @@ def read_serials(path: Path) -> list[str]:
     if data.startswith(b"PK\x03\x04"):
         tables = _sheets(data, path)
     else:
-        tables = _likeliest_table(decode(data), path)
+        tables = _likeliest_table(decode(data, path), path)
     serials = [serial for rows in tables for serial in _serials(rows, path)]
     if not serials:
         raise UsageError(f"{path}: no serial numbers found. Put them under the heading 'serial'")

@@ -101,7 +101,7 @@ def _hosts(settings: Settings) -> str | None:
     """A fleet's hosts as one set, so that its record needs no file of names."""
     text = settings.hosts
     if text and (os.sep in text or text.endswith(".txt")):
-        lines = decode(read_bytes(Path(text))).splitlines()
+        lines = decode(read_bytes(Path(text)), text).splitlines()
         text = " ".join(line.partition("#")[0] for line in lines)
     elif not text and settings.simulate and Path(settings.simulate).is_dir():
         text = fold_hosts(machine_files(settings.simulate))

@@ -62,7 +62,7 @@ class CudaSweep:
     def __init__(self, context: Context, kernel: SweepKernel, operands: Operands) -> None:
         self.context, self.kernel, self.operands = context, kernel, operands
         try:
-            self._source = decode(kernel.path.read_bytes())
+            self._source = decode(kernel.path.read_bytes(), kernel.source)
             self.function = context.function(kernel.source, kernel.kernel, self._source)
         except OSError as error:
             raise KernelRefused(f"{kernel.source}: {error.strerror}") from None

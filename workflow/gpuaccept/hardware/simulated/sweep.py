@@ -29,7 +29,7 @@ class SimulatedSweep:
 
     def __init__(self, driver: Driver, kernel: SweepKernel, launch_s: float) -> None:
         try:
-            source = decode(kernel.path.read_bytes())
+            source = decode(kernel.path.read_bytes(), kernel.source)
         except OSError as error:
             raise KernelRefused(f"{kernel.source}: {error.strerror}") from None
         if not re.search(rf"\b{kernel.kernel}\s*\(", source):

@@ -21,7 +21,6 @@ from gpuaccept.judge import judge
 from gpuaccept.judge.case import Case
 from gpuaccept.judge.trends.creep import courses_in_pack
 from gpuaccept.model.courses import Course
-from gpuaccept.model.documents import decode
 from gpuaccept.model.equipment import SERVER, stages_of_parts
 from gpuaccept.model.evidence import Evidence
 from gpuaccept.model.fleet import Overview
@@ -85,7 +84,7 @@ class Extract:
     def page(self, beside: Path | None = None) -> str:
         """With links to the files in the folder `beside`, where it will be saved."""
         if self.is_whole:  # as it was sealed, whichever version drew it
-            return decode((self.folder / layout.REPORT).read_bytes())
+            return (self.folder / layout.REPORT).read_text(encoding="utf-8", errors="replace")
         if self.overview:
             return render_fleet(self.run, self.verdict, self.overview, folder=beside)
         return render_report(self.run, self.verdict, folder=beside)
@@ -228,7 +227,7 @@ def write_extract(extract: Extract, scratch: Path) -> Path:
 
 
 def _log_text(extract: Extract, path: Path) -> str:
-    text = decode(path.read_bytes())
+    text = path.read_text(encoding="utf-8", errors="replace")
     text = extract.withholder.text(text) if extract.withholder else text
     return extract.redactor.text(text) if extract.redactor else text
 
