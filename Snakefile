@@ -30,7 +30,7 @@ rule all:
 
 
 onstart:
-    RUN.begin()
+    GRAPH.begin()
 
 
 onsuccess:

@@ -15,7 +15,7 @@ from pydantic_core import from_json
 
 from gpuaccept import __version__
 from gpuaccept.model.documents import read_bytes, validate
-from gpuaccept.model.errors import UsageError
+from gpuaccept.model.errors import UsageError, writing
 from gpuaccept.model.record import FORMAT, Reading
 from gpuaccept.model.units import MIB, show_bytes
 
@@ -31,22 +31,33 @@ class NewerFormatError(UsageError):
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once it is complete and on the disk."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{secrets.token_hex(6)}.tmp")
-    try:
-        with draft.open("xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("xb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
     with suppress(OSError):  # not every file system syncs a folder
         descriptor = os.open(path.parent, os.O_RDONLY)
         try:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+@contextmanager
+def whole_or_absent(folder: Path) -> Iterator[None]:
+    """Remove a new folder if the block fails: a part of a run could lack what failed in it."""
+    try:
+        yield
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
 
 
 def write_atomic(path: Path, data: str | bytes) -> None:
@@ -63,24 +74,26 @@ def _is_plain_file(path: str) -> bool:
 
 def copy_files(source: Path, target: Path, names: list[str]) -> None:
     """Byte for byte. A link is not followed: it could lead out of the run."""
-    old, new = os.fspath(source), os.fspath(target)
-    plain = [name for name in names if _is_plain_file(f"{old}/{name}")]
+    plain = [name for name in names if _is_plain_file(f"{source}/{name}")]
     for folder in sorted({name.rpartition("/")[0] for name in plain}):
-        (target / folder).mkdir(parents=True, exist_ok=True)
+        with writing(target / folder):
+            (target / folder).mkdir(parents=True, exist_ok=True)
     for name in plain:
-        shutil.copyfile(f"{old}/{name}", f"{new}/{name}")
+        copy = target / name
+        with (source / name).open("rb", 0) as data, writing(copy), copy.open("wb") as file:
+            shutil.copyfileobj(data, file)
 
 
-def check_room(folder: Path) -> None:
+def check_room(folder: Path, size: int = _ROOM_NEEDED, purpose: str = "results") -> None:
     """Really write: a quota does not show in the free space."""
     existing = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
     try:
         with tempfile.TemporaryFile(dir=existing) as trial:
             if hasattr(os, "posix_fallocate"):
-                os.posix_fallocate(trial.fileno(), 0, _ROOM_NEEDED)
+                os.posix_fallocate(trial.fileno(), 0, size)
     except OSError as error:
         raise UsageError(
-            f"results: cannot write {show_bytes(_ROOM_NEEDED)} in {existing}: {error.strerror}"
+            f"{purpose}: cannot write {show_bytes(size)} in {existing}: {error.strerror}"
         ) from None
 
 

@@ -15,6 +15,7 @@ from gpuaccept.archive.files import (
     read_json,
     read_optional,
     read_record,
+    whole_or_absent,
     write_atomic,
     write_record,
 )
@@ -24,7 +25,7 @@ from gpuaccept.archive.zips import open_zip
 from gpuaccept.model.bundle import TEMPLATES
 from gpuaccept.model.courses import Course, Courses
 from gpuaccept.model.documents import validate
-from gpuaccept.model.errors import UsageError, suggest
+from gpuaccept.model.errors import UsageError, suggest, writing
 from gpuaccept.model.evidence import Evidence
 from gpuaccept.model.inventory import Problem
 from gpuaccept.model.limits import Baseline
@@ -100,23 +101,25 @@ def create_run(results: Path, run: Run, resumed: Path | None = None) -> Path:
     """
     folder = results / run.info.name
     check_outside_runs(results)
-    try:
+    with writing(folder):
         results.mkdir(parents=True, exist_ok=True)
         if os.path.lexists(folder):
             raise UsageError(f"the run name '{run.info.name}' is in use in {results}")
         folder.mkdir()
+    with whole_or_absent(folder):
         (folder / layout.LOGS).mkdir()
         if resumed:
             copy_run(resumed, folder / layout.EARLIER / run.evidence[0].host / "001")
         _write_run(folder, run)
         write_atomic(folder / layout.README, _readme(run.info))
-    except OSError as error:
-        raise UsageError(f"results: cannot write {folder}: {error.strerror}") from None
     return folder
 
 
 def copy_run(source: Path, target: Path) -> None:
-    copy_files(source, target, [name for name in list_files(source) if not layout.is_litter(name)])
+    """Into a new folder."""
+    names = [name for name in list_files(source) if not layout.is_litter(name)]
+    with whole_or_absent(target):
+        copy_files(source, target, names)
 
 
 def _readme(info: RunInfo) -> str:

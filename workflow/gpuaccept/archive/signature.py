@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from gpuaccept.archive.files import write_atomic
 from gpuaccept.model.documents import decode, read_bytes
 from gpuaccept.model.errors import UsageError
 
@@ -56,7 +57,7 @@ def try_key(key: Path) -> str:
     """Sign a few bytes that are no seal, and return the key's type and fingerprint."""
     with tempfile.TemporaryDirectory() as scratch:
         trial = Path(scratch, "trial.sig")
-        trial.write_bytes(sign(b"trial", key))
+        write_atomic(trial, sign(b"trial", key))
         fingerprint = signing_key(b"trial", trial)
     if not fingerprint:
         raise UsageError(f"sign_key: ssh-keygen cannot check its own signature by {key}")
@@ -78,7 +79,7 @@ def allowed_signer(data: bytes, signature: Path, signers: str) -> str | None:
     """Who, in the text of an allowed-signers file, signed `data`."""
     with tempfile.TemporaryDirectory() as scratch:
         listed = Path(scratch, "allowed_signers")
-        listed.write_text(signers, encoding="utf-8")
+        write_atomic(listed, signers)
         files = ("-f", listed, "-s", signature)
         for name in _keygen("find-principals", *files).stdout.decode(errors="replace").splitlines():
             if not _keygen("verify", "-n", NAMESPACE, "-I", name, *files, data=data).returncode:

@@ -13,7 +13,7 @@ from typing import BinaryIO
 
 from gpuaccept.archive.hashing import list_files
 from gpuaccept.archive.layout import INFO, SUMS, VERDICT, is_litter
-from gpuaccept.model.errors import UsageError
+from gpuaccept.model.errors import UsageError, writing
 from gpuaccept.model.units import GIB, show_bytes
 
 MAX_BYTES = 4 * GIB  # unpacked
@@ -116,9 +116,10 @@ class ZippedRun:
             return
         with self._explaining(), zipfile.ZipFile(self.path) as archive:
             for name in names:
-                (target := self.folder / name).parent.mkdir(parents=True, exist_ok=True)
-                with archive.open(self._packed[name]) as source, target.open("xb") as file:
-                    shutil.copyfileobj(source, file)
+                with archive.open(self._packed[name]) as source, writing(self.folder / name):
+                    (target := self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+                    with target.open("xb") as file:
+                        shutil.copyfileobj(source, file)
                 self._unpacked[name] = self._packed.pop(name)
 
     def remove(self, unwanted: Callable[[str], object]) -> None:

@@ -9,7 +9,7 @@ import typer
 
 from gpuaccept.cli.options import JUDGING, with_settings
 from gpuaccept.cli.runs import RunArgument, judge_again
-from gpuaccept.model.errors import EXIT_STATUS, UsageError
+from gpuaccept.model.errors import EXIT_STATUS, UsageError, writing
 from gpuaccept.model.settings import UserConfig, where_runs_are
 from gpuaccept.model.units import counted
 from gpuaccept.model.user_config import anchor
@@ -38,7 +38,8 @@ def _print(line: str) -> None:
     """One line of standard output, whatever a file or a host is called."""
     shown = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
     encoding = sys.stdout.encoding or "utf-8"
-    print(shown.encode(encoding, "backslashreplace").decode(encoding))
+    with writing("standard output"):
+        print(shown.encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
 
 def _print_table(rows: Sequence[Sequence[str]]) -> None:
@@ -79,7 +80,7 @@ def baseline(
         file.write(baseline_text(learnt).encode())
     for line in left_out:
         say(f"Left out {line}")
-    models = ", ".join(dict.fromkeys(limit.model or limit.metric for limit in learnt.limits))
+    models = ", ".join(dict.fromkeys(limit.model or "the hosts" for limit in learnt.limits))
     limits = counted(len(learnt.limits), "limit")
     say(f"Wrote {output}: {limits} for {models}, from {learnt.origin} runs")
 

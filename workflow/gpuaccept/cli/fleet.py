@@ -6,7 +6,7 @@ import typer
 
 from gpuaccept.cli.options import JUDGING, with_settings
 from gpuaccept.model.settings import UserConfig
-from gpuaccept.pipeline.progress import showing_steps, step
+from gpuaccept.pipeline.progress import showing_steps
 
 
 @with_settings(*(key for key in JUDGING if key != "host"))
@@ -17,13 +17,10 @@ def merge(
     given: UserConfig,
 ) -> None:
     """Join hosts' runs into a fleet run, and judge the whole."""
-    from gpuaccept.pipeline.concluding import report_run
-    from gpuaccept.pipeline.finish import judge_run, tell_verdict
+    from gpuaccept.pipeline.finish import finish_copy, tell_verdict
     from gpuaccept.pipeline.fleet.merging import merge_runs
 
     with showing_steps():
         folder = merge_runs(runs, given)
-        judge_run(folder)
-        with step("Drawing the report and sealing"):
-            verdict = report_run(folder)
+        verdict = finish_copy(folder)
     raise typer.Exit(tell_verdict(folder, verdict))

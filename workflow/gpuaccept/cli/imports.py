@@ -17,9 +17,9 @@ def import_logs(files: Annotated[list[Path], _FILES], given: UserConfig) -> None
 
     It needs no GPU. The verdict is incomplete unless --stages asks only for what the logs hold.
     """
-    from gpuaccept.pipeline.finish import finish_run, tell_verdict
+    from gpuaccept.pipeline.finish import finish_copy, tell_verdict
     from gpuaccept.pipeline.importing import import_run
     from gpuaccept.pipeline.plan import make_plan
 
     folder = import_run(make_plan(given), files)
-    raise typer.Exit(tell_verdict(folder, finish_run(folder)))
+    raise typer.Exit(tell_verdict(folder, finish_copy(folder)))

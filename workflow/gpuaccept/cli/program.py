@@ -10,7 +10,7 @@ from gpuaccept import __version__
 from gpuaccept.cli import archive, check, fleet, imports, runs
 from gpuaccept.model.collector import collect_seldom, skip_last_collection
 from gpuaccept.model.errors import EXIT_USAGE, UsageError
-from gpuaccept.pipeline.progress import complain
+from gpuaccept.pipeline.progress import complain, keep_exit_status
 
 app = typer.Typer(
     add_completion=False,
@@ -51,6 +51,7 @@ def main() -> None:
     for name in ("stdin", "stdout", "stderr"):
         if getattr(sys, name) is None:
             setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), "r+"))
+    keep_exit_status()
     try:
         app(prog_name="gpuaccept")
     except (UsageError, OSError) as error:

@@ -22,6 +22,7 @@ RunArgument = Annotated[
 @with_settings(*FLAGS)
 def run(given: UserConfig) -> None:
     """Measure this machine's GPUs, judge them and write a report."""
+    from gpuaccept.archive.files import write_atomic
     from gpuaccept.orchestration.adapter import run_snakemake
     from gpuaccept.pipeline.plan import make_plan
     from gpuaccept.stages.environment import note_users_variables
@@ -43,7 +44,7 @@ def run(given: UserConfig) -> None:
     work = tempfile.TemporaryDirectory(prefix=".gpuaccept-", dir=shared, ignore_cleanup_errors=True)
     with work as scratch, contextlib.chdir(Path.cwd()):
         config = Path(scratch, "config.json")
-        config.write_text(config_text(given | {"results": results}), "utf-8")
+        write_atomic(config, config_text(given | {"results": results}))
         os.environ["XDG_CACHE_HOME"] = scratch
         os.environ.pop("SNAKEMAKE_PROFILE", None)  # a site's profile could send jobs elsewhere
         where = ["--snakefile", str(ROOT / "Snakefile"), "--directory", scratch]
@@ -57,9 +58,9 @@ def judge(earlier: RunArgument, given: UserConfig) -> None:
 
 
 def judge_again(given: UserConfig) -> None:
-    from gpuaccept.pipeline.finish import finish_run, tell_verdict
+    from gpuaccept.pipeline.finish import finish_copy, tell_verdict
     from gpuaccept.pipeline.plan import make_plan
     from gpuaccept.pipeline.start import start_run
 
     folder = start_run(make_plan(given))
-    raise typer.Exit(tell_verdict(folder, finish_run(folder)))
+    raise typer.Exit(tell_verdict(folder, finish_copy(folder)))

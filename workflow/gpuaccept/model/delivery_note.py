@@ -106,11 +106,11 @@ def _title(cell: str) -> str:
 
 
 def _looks_like_serial(cell: str) -> bool:
-    text = _plain(cell)
+    text = plain_serial(cell)
     return bool(_SERIAL.fullmatch(text) or _ROUNDED.fullmatch(text))
 
 
-def _plain(cell: str) -> str:
+def plain_serial(cell: str) -> str:
     """Without the marks that keep a cell text, and without a number's grouping."""
     text = " ".join(cell.replace("\N{ZERO WIDTH SPACE}", "").split())
     text = _LABEL.sub("", text.lstrip("='").strip('"'))
@@ -135,7 +135,7 @@ def _serials(rows: Rows, path: Path) -> Iterator[str]:
 
 
 def _in_cell(cell: str, where: str, may_be_remark: bool = False) -> list[str]:
-    text = _plain(cell)
+    text = plain_serial(cell)
     if _ROUNDED.fullmatch(text):
         raise UsageError(
             f"{where}: a spreadsheet has rounded the serial to {text}, and its digits are lost. "

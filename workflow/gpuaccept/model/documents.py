@@ -28,6 +28,8 @@ _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "u
 # Signs of a wrong reading: of UTF-16 with no mark, and of UTF-8 or another script's code page.
 _MISPAIRED, _MOST_NULS = re.compile("[\u0800\u0a00\u0a0d]"), 0.05  # a backspace, or a line's end
 _NOT_WINDOWS_1252 = re.compile(rb"[\xc2-\xd1][\x80-\xbf]|[\xc0-\xff][\x80-\xff]{2}")
+_CURLY_QUOTED = re.compile(r"[\u201c\u201e\u2018]([^\u201c\u201d]*)[\u201c\u201d\u2019]")
+_MAYBE_GROUPED = re.compile(r"([1-9]\d{0,2})\.(\d\d0) *(\S+/s|[MG]i?B|[GT]FLOPS|MHz|W)")
 _WRONG_TYPE = {
     "string_type": "expected one value as text",
     "list_type": "expected a list",
@@ -88,7 +90,7 @@ class _Builder:
         if depth > MAX_DEPTH:
             raise _at(event, f"nested deeper than the limit of {MAX_DEPTH} levels")
         if isinstance(event, yaml.ScalarEvent):
-            value = None if not event.style and event.value in _NULLS else event.value
+            value: Any = event.value if event.style else _unquoted(event)
         elif isinstance(event, yaml.SequenceStartEvent):
             value = [self.node(child, depth + 1) for child in self.children()]
         else:
@@ -127,6 +129,17 @@ class _Builder:
             raise _at(event, f"more than the limit of {MAX_NODES:,} values, aliases expanded")
 
 
+def _unquoted(event: Any) -> str | None:
+    """A value that has no quotes, or only a word processor's."""
+    text: str = event.value
+    if number := _MAYBE_GROUPED.fullmatch(text):
+        whole, rest, unit = number.groups()
+        either = f"{whole}{rest} {unit} or {float(f'{whole}.{rest}'):g} {unit}"
+        raise _at(event, f"the point in '{text}' may be a separator of thousands: write {either}")
+    quoted = _CURLY_QUOTED.fullmatch(text)
+    return quoted[1] if quoted else None if text in _NULLS else text
+
+
 def _at(event: Any, problem: str) -> yaml.MarkedYAMLError:
     return yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
 
@@ -142,6 +155,10 @@ def parse_yaml(text: str, where: str) -> Any:
         hint = " (indent with spaces, not tabs)" if written.lstrip(" ").startswith("\t") else ""
         if re.search(r":\s+(?:[>|]=?\s*\d|\*(?:\W|$))", written):
             hint = " (put quotes around a value that starts with > or *)"
+        if "expected ','" in str(error.problem) and re.search(r"\w[\[{]", written):
+            hint = " (put quotes around a value that has [ or { in it)"
+        if "escape character" in str(error.problem):
+            hint = " (put single quotes around a value that has a backslash)"
         if written.startswith("```"):
             hint = " (remove Markdown's ``` lines)"
         raise UsageError(f"{where}, line {line + 1}: {error.problem}{hint}") from None

@@ -153,6 +153,14 @@ class _NewOrder(Order):
             line.model = found[0].name if found else line.model
         return lines
 
+    @field_validator("burn", mode="before")
+    @classmethod
+    def _with_its_unit(cls, burn: object) -> object:
+        """A contract's 24 is hours, and a setting's is seconds."""
+        if re.fullmatch(r"[\d.]+", str(burn)):
+            raise ValueError(f"'{burn}' needs a unit, as in {burn}h")
+        return burn
+
     @field_validator("server")
     @classmethod
     def _one_for_each_host(cls, entries: list[ServerTerms]) -> list[ServerTerms]:

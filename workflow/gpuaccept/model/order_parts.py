@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from gpuaccept.model.hostnames import HostSet
 from gpuaccept.model.network import ETHERNET, INFINIBAND
@@ -12,6 +12,17 @@ from gpuaccept.model.units import DiskSize, Gigabytes, LineRate
 
 OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str | dict) else value)
 _LAYERS = {"infiniband": INFINIBAND, "ib": INFINIBAND, "ethernet": ETHERNET, "roce": ETHERNET}
+
+
+def _exact(versions: list[str]) -> list[str]:
+    """A range would match no machine, and reject every one."""
+    written = " ".join(versions)
+    if re.search(r"(?i)[<>\u2264\u2265*]|\b(or|and|later|newer|latest)\b|\d[,;] *\d+\.", written):
+        raise ValueError(f"'{written}' is not one version: give a list, as in [2.4.1, 2.5.0]")
+    return versions
+
+
+_AnyOf = AfterValidator(_exact)
 
 
 def cpu_words(name: str) -> set[str]:
@@ -32,14 +43,14 @@ class ServerTerms(StrictInput):
     sockets: int | None = Field(default=None, ge=1)
     cores: int | None = Field(default=None, ge=1)  # of all sockets
     memory: Gigabytes | None = Field(default=None, gt=0)
-    bios: Annotated[list[Annotated[str, Field(min_length=1)]], OneOrMore] = []  # any of them
+    bios: Annotated[list[Annotated[str, Field(min_length=1)]], OneOrMore, _AnyOf] = []
     disks: Annotated[list[DiskLine], OneOrMore] = []
     hosts: HostSet | None = None
 
     @field_validator("cpu")
     @classmethod
     def _names_one(cls, name: str) -> str:
-        if re.match(r"(?i)\d\s*(x(?!eon)|\N{MULTIPLICATION SIGN})|dual\s", name):
+        if re.search(r"(?i)^\d\s*(x(?!eon)|\xd7)|^dual\s|\s[x\xd7]\s*\d$", name):
             raise ValueError(f"'{name}' has a count: give that as 'sockets'")
         if not cpu_words(name):
             raise ValueError(f"'{name}' is not a CPU's name, such as 8480C or EPYC 9654")
@@ -67,7 +78,7 @@ class PortLine(StrictInput):
     count: int = Field(ge=1)
     rate: LineRate | None = Field(default=None, gt=0)
     link_layer: str | None = None
-    firmware: Words = []  # any of them
+    firmware: Annotated[Words, _AnyOf] = []
     hosts: HostSet | None = None
 
     @field_validator("link_layer")

@@ -1,5 +1,6 @@
 """The two bases of every record: what we store, and what people write."""
 
+import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -50,7 +51,10 @@ class StrictInput(BaseModel):
         known = [each.alias or name for name, each in cls.model_fields.items()]
         unknown = [key for key in data if key not in known]
         if unknown and not reading_of(info).is_stored:
-            raise ValueError(f"unknown key '{unknown[0]}'. {suggest(str(unknown[0]), known)}")
+            hint = suggest(str(unknown[0]), known)
+            if data[unknown[0]] is None and re.search(r"^\d|\s", str(unknown[0])):
+                hint = "Within { } a comma ends a value: quote text, and use a point for decimals."
+            raise ValueError(f"unknown key '{unknown[0]}'. {hint}")
         reading_of(info).ignored += [key for key in unknown if data[key] is not None]
         return {key: value for key, value in data.items() if key in known and value is not None}
 

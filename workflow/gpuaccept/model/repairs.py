@@ -9,7 +9,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, AwareDatetime, BeforeValidator, Field, model_validator
 
-from gpuaccept.model.documents import read_yaml, validate
+from gpuaccept.model.delivery_note import plain_serial
+from gpuaccept.model.documents import decode, parse_yaml, read_bytes, validate
 from gpuaccept.model.errors import UsageError
 from gpuaccept.model.hostnames import HostSet, in_host_set
 from gpuaccept.model.inventory import Card, Host
@@ -17,17 +18,29 @@ from gpuaccept.model.parts import goes_by, identifiers, is_same_part, serial_key
 from gpuaccept.model.record import StrictInput, Words
 from gpuaccept.model.units import Day
 
+_ROUNDED = re.compile(r"\b\d[.,]\d+[Ee]\+?\d+\b")
+_CUT_SHORT = re.compile(r"""(?m)^[ -]*(?:action|reference): +[^'"#\s][^#\n]*(?<! ) (#\d+)""")
 
-def _in_full(serials: list[str]) -> list[str]:
+
+def _as_pasted(value: object) -> object:
+    """Each may be spelt as on a delivery note."""
+    if isinstance(value, list):
+        return list(map(_as_pasted, value))
+    if not isinstance(value, str):
+        return value
+    if rounded := _ROUNDED.search(value):
+        raise ValueError(f"a spreadsheet has rounded '{rounded[0]}': write the serial in full")
+    return plain_serial(value).replace(";", " ")
+
+
+def _not_zeros(serials: list[str]) -> list[str]:
     for serial in serials:
-        if re.fullmatch(r"\d[.,]\d+[Ee]\+?\d+", serial):
-            raise ValueError(f"a spreadsheet has rounded '{serial}': write the serial in full")
         if not serial_key(serial):
             raise ValueError(f"'{serial}' is not a serial number")
     return serials
 
 
-_Serials = Annotated[Words, AfterValidator(_in_full)]
+_Serials = Annotated[Words, BeforeValidator(_as_pasted), AfterValidator(_not_zeros)]
 _Board = Annotated[Literal["baseboard"], BeforeValidator(lambda word: str(word).strip().lower())]
 
 
@@ -42,6 +55,16 @@ class Repair(StrictInput):
     date: Day | None = None  # in UTC
     reference: str | None = None
     recorded: AwareDatetime | None = None  # when it was first read: it mends no later failure
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_blank_serial(cls, data: object) -> object:
+        if isinstance(data, dict) and data.get("host") and data.get("serial", []) in (None, ""):
+            raise ValueError(
+                "'serial' is blank, which would make it a repair of the whole host. "
+                "Fill it in, or take the key out if that is meant"
+            )
+        return data
 
     @model_validator(mode="after")
     def _says_what_and_where(self) -> Self:
@@ -83,7 +106,10 @@ class Repairs(StrictInput):
 
 def read_repairs(path: Path, known: Iterable[Repair] = ()) -> list[Repair]:
     """An entry that is `known` from an earlier run keeps the time at which it was first read."""
-    data = read_yaml(path)
+    data = parse_yaml(text := decode(read_bytes(path), path), str(path))
+    if cut := _CUT_SHORT.search(text):
+        line = text.count("\n", 0, cut.start()) + 1
+        raise UsageError(f"{path}, line {line}: YAML takes '{cut[1]}' for a comment: add quotes")
     if data is None:
         raise UsageError(f"{path}: the file is empty")
     if isinstance(data, dict) and data.keys() & Repair.model_fields.keys():

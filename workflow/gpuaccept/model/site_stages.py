@@ -32,6 +32,10 @@ _METRIC_NAME = re.compile(r"[a-z][a-z0-9_-]*(\.[a-z0-9_-]+)*")
 
 
 def _compiles(pattern: str) -> str:
+    """Less the line end that YAML's | and > add, with which it would match only at a line's end."""
+    pattern = pattern.removesuffix("\n") or pattern
+    if "\b" in pattern:
+        raise ValueError("put it in single quotes: in double ones, YAML reads \\b as a backspace")
     try:
         re.compile(pattern)
     except re.error as error:

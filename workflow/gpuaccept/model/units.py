@@ -29,7 +29,7 @@ _SPELLINGS: dict[str, dict[str, float]] = {
     "C": {"C": 1, "°C": 1},
     "MHz": {"MHz": 1, "GHz": 1e3},
     # Card memory is sold in binary gigabytes, whichever way the unit is written.
-    "GB": {"GB": 1, "GiB": 1, "G": 1, "MB": 1 / KIB, "MiB": 1 / KIB, "TB": KIB},
+    "GB": {"GB": 1, "GiB": 1, "G": 1, "MB": 1 / KIB, "MiB": 1 / KIB, "TB": KIB, "TiB": KIB},
     "%": {"%": 1},
     "Gb/s": {
         prefix + name: factor

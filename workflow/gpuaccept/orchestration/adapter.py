@@ -101,6 +101,7 @@ def typed_config(workflow: Workflow) -> tuple[list[Path], list[str]] | None:
 
 def quieten(workflow: Workflow, is_running: Callable[[], bool]) -> None:
     """Keep Snakemake's account of its jobs out of the terminal. Its log file still has it all."""
+    logging.raiseExceptions = False  # or a full disk prints a traceback for each line of that file
     output = workflow.output_settings
     if output.dryrun or output.verbose or output.printshellcmds:
         return
@@ -146,6 +147,21 @@ def executor(workflow: Workflow) -> str | None:
     return (
         workflow.executor_plugin.name if workflow.executor_plugin and not workflow.dryrun else None
     )
+
+
+def reach_hook_if(workflow: Workflow, can_explain: Callable[[], bool]) -> None:
+    """When its own bookkeeping fails, Snakemake exits without calling `onerror`."""
+    schedule = workflow.scheduler.schedule
+
+    def guarded() -> bool:
+        try:
+            return bool(schedule())
+        except Exception:
+            if can_explain():
+                return False
+            raise
+
+    workflow.scheduler.schedule = guarded
 
 
 def start_no_more_jobs(workflow: Workflow) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from gpuaccept.archive import layout
+from gpuaccept.archive.files import check_room
 from gpuaccept.archive.folder import list_runs, load_intact
 from gpuaccept.archive.seal import is_sealed
 from gpuaccept.model.errors import EXIT_USAGE, UsageError
@@ -20,7 +21,7 @@ from gpuaccept.orchestration.request import Request, request_of
 from gpuaccept.pipeline.machines import simulated_machine
 from gpuaccept.pipeline.notes import FLEET_NOTES, JobNotes
 from gpuaccept.pipeline.plan import Plan, make_plan, stored_plan
-from gpuaccept.pipeline.progress import complain
+from gpuaccept.pipeline.progress import complain, keep_exit_status
 from gpuaccept.stages.environment import note_users_variables
 
 
@@ -48,6 +49,7 @@ def graph_of(workflow: adapter.Workflow, config: Mapping[str, Any]) -> Graph:
         if not is_module:
             adapter.quieten(workflow, lambda: run.running)
             adapter.take_no_lock()
+            keep_exit_status()
     is_absolute = str(config.get("results") or "").startswith(("/", "~"))
     is_absolute = is_absolute or adapter.moves_relative_paths(workflow)
     return Graph(run, workflow, call, is_absolute, targets, is_module)
@@ -72,6 +74,8 @@ def _invocation(workflow: adapter.Workflow, request: Request, call: adapter.Call
     request.name = plan.name
     if adapter.is_module(workflow):
         os.environ[variable] = plan.name
+    elif not (call.is_dry_run or call.describes):
+        check_room(plan.results)  # before Snakemake stumbles over it while looking for outputs
     if plan.is_fleet:
         from gpuaccept.orchestration.fleet import invoke_fleet
 

@@ -145,12 +145,16 @@ class FleetInvocation(Invocation):
         made, watch = self.notes.read("folder"), self.watch
         if not watch or not made or is_sealed(Path(made)) or self.notes.read("status") is not None:
             super().end()
+        with self._complaining():
+            self._exit(self._conclude(Path(made), watch))
+
+    def _conclude(self, folder: Path, watch: Watch) -> int:
         stopped = self.notes.read("stop") is not None
         watch.look(cancel=True, now=True)
         if self.notes.read("meeting") is None:  # its rule waited for a job that failed
             hold_meetings(self.notes, lambda: self.notes.read("stop") is not None)
         for host in self.queued:
-            notes = host_notes(Path(made), host)
+            notes = host_notes(folder, host)
             for log in adapter.slurm_logs(self.notes.folder.name, host):
                 write_atomic(notes.folder / "slurm.log", log.read_bytes())
             if stopped and not notes.read("problem"):
@@ -158,11 +162,7 @@ class FleetInvocation(Invocation):
             elif self.on_slurm and host not in watch.jobs and not notes.read("problem"):
                 notes.write("problem", cluster.why_refused(self.nodes[host], self.plan.settings))
         watch.look()
-        try:
-            self._exit(tell_verdict(Path(made), finish_run(Path(made))))
-        except (UsageError, OSError) as error:
-            complain(error)
-            self._exit(EXIT_USAGE)
+        return tell_verdict(folder, finish_run(folder))
 
 
 def invoke_fleet(workflow: Any, request: Request, plan: Plan, notes: JobNotes) -> FleetInvocation:

@@ -76,6 +76,10 @@ class Graph:
     def verdict(self, wildcards: Any) -> str:
         return self.path(layout.VERDICT)
 
+    def begin(self) -> None:
+        adapter.reach_hook_if(self.workflow, lambda: self.run.lack_of_room() is not None)
+        self.run.begin()
+
     def rule_name(self, stage: str) -> str:
         """A stage that is a target gives its name to the rule that asks for the verdict."""
         return f"measure_{stage}" if stage in self.stage_targets else stage

@@ -15,6 +15,8 @@ from gpuaccept.pipeline.measure import announce, draft_stage
 from gpuaccept.pipeline.notes import JobNotes, note_stop_signals
 from gpuaccept.pipeline.progress import complain, copy_messages_to, say
 
+_OF_A_FLEET = ("host", "between_hosts", "attend")
+
 
 def run_step(
     step: str, notes_folder: str, argument: str = "", log: str = "", *, main: int | None = None
@@ -28,6 +30,16 @@ def run_step(
     notes = JobNotes(notes_folder)
     if log:
         copy_messages_to(Path(log), f"{step}: started {utc_now()}")
+    try:
+        return _run_step(step, notes, argument, main)
+    except (UsageError, OSError) as error:
+        complain(error)
+        if step not in _OF_A_FLEET:  # one host's trouble does not end the fleet
+            _note_status(notes, EXIT_USAGE)
+        return EXIT_USAGE
+
+
+def _run_step(step: str, notes: JobNotes, argument: str, main: int | None) -> int:
     if step == "host":  # on another machine, where its troubles are its own
         from gpuaccept.pipeline.fleet.jobs import run_host
 
@@ -60,13 +72,14 @@ def run_step(
     except KeyboardInterrupt:
         notes.write("stop")
         return EXIT_STATUS["incomplete"]
-    except (UsageError, OSError) as error:
-        complain(error)
-        notes.write("status", EXIT_USAGE)
-        return EXIT_USAGE
     if status is not None:
-        notes.write("status", status)
+        _note_status(notes, status)
     return 0  # after a failure Snakemake would delete the verdict
+
+
+def _note_status(notes: JobNotes, status: int) -> None:
+    with suppress(OSError):  # Snakemake's hook then finds the full disk, or the seal, for itself
+        notes.write("status", status)
 
 
 def _dispatch(

@@ -16,6 +16,7 @@ from gpuaccept.archive.folder import (
     write_info,
 )
 from gpuaccept.archive.seal import is_sealed, seal, seal_problems
+from gpuaccept.model.errors import writing
 from gpuaccept.model.fleet import Overview
 from gpuaccept.model.record import utc_now
 from gpuaccept.model.run import Run
@@ -81,6 +82,9 @@ def _page(folder: Path, run: Run, verdict: Verdict) -> str:
 def _tell_undrawn(folder: Path, title: str, error: Exception) -> None:
     log = Path(layout.LOGS, "report.errors.log")
     (folder / layout.LOGS).mkdir(exist_ok=True)
-    with (folder / log).open("a", encoding="utf-8", errors="replace") as file:
+    with (
+        writing(folder / log),
+        (folder / log).open("a", encoding="utf-8", errors="replace") as file,
+    ):
         traceback.print_exception(error, file=file)
     say(f"gpuaccept: '{title}' could not be drawn, which is a bug: see {log}. The verdict stands.")

@@ -1,11 +1,14 @@
 """The end of every run, however it began: judge, report, seal."""
 
+import shlex
 from pathlib import Path
 
 from gpuaccept.archive import layout
+from gpuaccept.archive.files import whole_or_absent
 from gpuaccept.model.errors import EXIT_STATUS
 from gpuaccept.model.verdict import Verdict
 from gpuaccept.pipeline.concluding import judge_host_run, reopen, report_run
+from gpuaccept.pipeline.progress import step
 
 
 def judge_run(folder: Path) -> None:
@@ -20,7 +23,19 @@ def judge_run(folder: Path) -> None:
 
 def finish_run(folder: Path) -> Verdict:
     judge_run(folder)
-    return report_run(folder)
+    with step("Drawing the report and sealing"):
+        return report_run(folder)
+
+
+def finish_copy(folder: Path) -> Verdict:
+    """Finish a run that measured nothing. A failure frees its name, for another try."""
+    with whole_or_absent(folder):
+        return finish_run(folder)
+
+
+def how_to_resume(folder: Path) -> str:
+    words = ["gpuaccept", "run", f"--results={folder.parent}", f"--resume={folder}"]
+    return f"To measure the rest: {shlex.join(words)}"
 
 
 def tell_verdict(folder: Path, verdict: Verdict) -> int:

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from gpuaccept.archive import layout
-from gpuaccept.archive.files import write_atomic
+from gpuaccept.archive.files import whole_or_absent, write_atomic
 from gpuaccept.logs.reading import NothingRead, read_logs
 from gpuaccept.model.documents import read_bytes
 from gpuaccept.model.errors import UsageError
@@ -38,9 +38,9 @@ def import_run(plan: Plan, paths: list[Path]) -> Path:
     hosts = [each.inventory for each in run.evidence if each.inventory]
     if len(hosts) == 1:
         check_named_cards(hosts[0], plan.settings.gpus)
-    folder = open_run(plan, run)
-    for name, data in files.items():
-        write_atomic(folder / name, data)
+    with whole_or_absent(folder := open_run(plan, run)):
+        for name, data in files.items():
+            write_atomic(folder / name, data)
     return folder
 
 

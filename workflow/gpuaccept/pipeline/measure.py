@@ -114,7 +114,9 @@ def _measure(
         for jobs in rounds:
             check_stop()
             line.starting([job.gpu for job in jobs], jobs[0].expected_s)
-            line.ended(run(jobs, folder, waiting, folder / layout.DRAFTS))
+            line.ended(results := run(jobs, folder, waiting, folder / layout.DRAFTS))
+            if any(each.problem and each.problem.code in ("bug", "crashed") for each in results):
+                check_room(folder)  # a worker that cannot write ends in these ways too
         remark = None if rounds else "kept from the earlier run"
     finally:
         line.close(remark)

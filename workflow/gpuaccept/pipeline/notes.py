@@ -4,6 +4,8 @@ import os
 import signal
 from pathlib import Path
 
+from gpuaccept.archive.files import write_atomic
+
 STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP")
 RUN_LINK = "run"  # among the notes: a way to the run whose path has no braces
 FLEET_NOTES = "GPUACCEPT_FLEET_NOTES"  # in the environment of a fleet's jobs: where its notes are
@@ -40,5 +42,4 @@ class JobNotes:
             (self.folder / RUN_LINK).symlink_to(folder)
 
     def write(self, name: str, value: object = "") -> None:
-        self.folder.mkdir(parents=True, exist_ok=True)
-        (self.folder / f"{name}.note").write_bytes(os.fsencode(str(value)))
+        write_atomic(self.folder / f"{name}.note", os.fsencode(str(value)))

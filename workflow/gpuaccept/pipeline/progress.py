@@ -1,5 +1,7 @@
 """What standard error shows while a run measures, or a command takes long."""
 
+import atexit
+import os
 import sys
 import threading
 import time
@@ -9,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from gpuaccept.model.errors import WriteError
 from gpuaccept.model.evidence import Evidence
 from gpuaccept.model.units import show_duration
 from gpuaccept.model.wording import name_gpus
@@ -31,7 +34,7 @@ def say(text: str, end: str = "\n") -> None:
 
 def complain(error: Exception) -> None:
     """The one message for bad usage, or for a file that cannot be read or written."""
-    if isinstance(error, OSError) and error.strerror:
+    if isinstance(error, OSError) and error.strerror and not isinstance(error, WriteError):
         say(
             f"gpuaccept: {error.filename}: {error.strerror}"
             if error.filename
@@ -40,6 +43,19 @@ def complain(error: Exception) -> None:
     else:
         for line in f"gpuaccept: {error}".split("\n"):
             say(line)
+
+
+def keep_exit_status() -> None:
+    """Python would exit with 120 over output that a full disk has not taken."""
+
+    def drop_unwritten() -> None:
+        for stream in filter(None, (sys.__stdout__, sys.__stderr__)):
+            try:
+                stream.flush()
+            except OSError:
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+    atexit.register(drop_unwritten)
 
 
 def copy_messages_to(log: Path, heading: str) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from gpuaccept.archive import layout
-from gpuaccept.archive.files import check_room, copy_files
+from gpuaccept.archive.files import check_room, copy_files, whole_or_absent
 from gpuaccept.archive.folder import (
     create_run,
     load_previous,
@@ -73,11 +73,11 @@ def start_run(
         if plan.parent:
             kept = _kept(plan, _inherit(plan, run), survey.inventory)
         run.evidence = [survey, *kept]
-        folder = open_run(plan, run)
-        copy_files(Path(scratch), folder, [survey.log] if survey.log else [])
-    if plan.parent:
-        logs = {evidence.log for evidence in kept}
-        copy_files(plan.parent, folder, [name for name in list_files(plan.parent) if name in logs])
+        with whole_or_absent(folder := open_run(plan, run)):
+            copy_files(Path(scratch), folder, [survey.log] if survey.log else [])
+            if plan.parent:
+                logs = {evidence.log for evidence in kept}
+                copy_files(plan.parent, folder, [n for n in list_files(plan.parent) if n in logs])
     return folder
 
 
@@ -110,10 +110,11 @@ def open_run(plan: Plan, run: Run, write_evidence: bool = True) -> Path:
     check_room(plan.folder.parent)
     stored = run if write_evidence else Run(run.info, run.settings, run.criteria)
     folder = create_run(plan.folder.parent, stored, plan.parent if plan.settings.resume else None)
-    attach(folder, plan.settings.attach, [plan.parent] if plan.parent else [])
-    if previous:
-        store_previous(folder, previous)
-        write_courses(folder / layout.PREVIOUS, courses)
+    with whole_or_absent(folder):
+        attach(folder, plan.settings.attach, [plan.parent] if plan.parent else [])
+        if previous:
+            store_previous(folder, previous)
+            write_courses(folder / layout.PREVIOUS, courses)
     return folder
 
 
@@ -180,8 +181,8 @@ def _judge_again(plan: Plan) -> Path:
             for name in names
             if layout.EVIDENCE not in name.removeprefix(f"{layout.DRAFTS}/").split("/")[:1]
         ]
-    folder = open_run(plan, run, write_evidence=renamed)
-    copy_files(plan.parent, folder, names)
+    with whole_or_absent(folder := open_run(plan, run, write_evidence=renamed)):
+        copy_files(plan.parent, folder, names)
     return folder
 
 

@@ -1,6 +1,5 @@
 """What an export is made from: a sealed run, whole or cut down to one part, redacted or not."""
 
-import shutil
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -282,7 +281,7 @@ def _keep_original(extract: Extract, folder: Path) -> list[str]:
     own = (each for each in extract.run.evidence if each.gpu == extract.gpu and not each.inventory)
     untouched = [each.path for each in own if each == sealed.get(each.path)]
     for name in untouched:
-        shutil.copyfile(extract.folder / name, folder / name)
+        write_atomic(folder / name, (extract.folder / name).read_bytes())
     for name in (layout.SUMS, layout.SIGNATURE):
         if (extract.folder / name).is_file():
             write_atomic(folder / _ORIGINAL / name, (extract.folder / name).read_bytes())

@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 from gpuaccept.archive.files import replacing
 from gpuaccept.archive.folder import check_outside_runs
-from gpuaccept.model.errors import UsageError
+from gpuaccept.model.errors import writing
 
 STANDARD_OUTPUT = Path("-")
 
@@ -21,14 +21,13 @@ def is_standard_output(path: Path | None) -> bool:
 def output_file(path: Path) -> Iterator[BinaryIO]:
     """A file outside every sealed run, which replaces an older one only once it is whole."""
     if is_standard_output(path):
-        yield sys.stdout.buffer
-        sys.stdout.buffer.flush()
+        with writing("standard output"):
+            yield sys.stdout.buffer
+            sys.stdout.buffer.flush()
         return
-    try:
+    with writing(path):
         check_outside_runs(path.parent)
         check_outside_runs(path)
         stream = path.exists() and not path.is_file()  # a device or a pipe is never replaced
         with path.open("wb") if stream else replacing(path.resolve()) as file:
             yield file
-    except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror}") from None

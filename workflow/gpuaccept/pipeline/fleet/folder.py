@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from gpuaccept.archive import layout
-from gpuaccept.archive.files import check_room, read_record, write_record
+from gpuaccept.archive.files import check_room, read_record, whole_or_absent, write_record
 from gpuaccept.archive.folder import copy_run, create_run
 from gpuaccept.model.errors import UsageError
 from gpuaccept.model.fleet import Roster
@@ -12,8 +12,8 @@ from gpuaccept.model.run import Run
 
 def create_fleet(results: Path, run: Run, roster: Roster) -> Path:
     check_room(results)
-    folder = create_run(results, run)
-    write_roster(folder, roster)
+    with whole_or_absent(folder := create_run(results, run)):
+        write_roster(folder, roster)
     return folder
 
 

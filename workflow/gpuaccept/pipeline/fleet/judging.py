@@ -105,5 +105,4 @@ def _keep(verdict: Verdict, path: Path) -> None:
     """The checks that passed, for exports. The fleet's own verdict has the rest."""
     passed = [check for check in verdict.checks if check.status in UNTROUBLED]
     kept = verdict.model_copy(update={"checks": passed, "findings": []})
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(kept.model_dump_json(exclude_none=True), "utf-8")
+    write_atomic(path, kept.model_dump_json(exclude_none=True))

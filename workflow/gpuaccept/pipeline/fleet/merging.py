@@ -1,6 +1,5 @@
 """Makes a fleet's folder from runs that exist: by `merge`, or to judge a fleet again."""
 
-import shutil
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -8,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gpuaccept.archive import layout
-from gpuaccept.archive.files import read_record
+from gpuaccept.archive.files import read_record, whole_or_absent
 from gpuaccept.archive.folder import copy_run, find_run, load_run
 from gpuaccept.archive.seal import is_sealed, seal_digest, seal_problems
 from gpuaccept.model.errors import UsageError
@@ -185,8 +184,7 @@ def open_fleet(
         latest = dict.fromkeys(to_come, Path()) | dict(runs)
         surveys = [survey_of(path, host) for host, path in latest.items()]
         previous = find_previous(run, surveys)
-    folder = create_fleet(plan.folder.parent, run, roster)
-    try:
+    with whole_or_absent(folder := create_fleet(plan.folder.parent, run, roster)):
         parents = [plan.parent] if plan.parent and layout.is_fleet(plan.parent) else []
         attach(folder, plan.settings.attach, [*parents, *merged])
         for host, source in steps("Copying runs", runs, len(runs)):
@@ -198,7 +196,4 @@ def open_fleet(
                 store_courses(folder, run, surveys)
         elif kept and plan.parent and layout.is_fleet(plan.parent):
             copy_run(kept, folder / layout.PREVIOUS)
-    except BaseException:  # it holds only copies so far, and half a fleet must not be judged
-        shutil.rmtree(folder, ignore_errors=True)
-        raise
     return folder

@@ -10,11 +10,11 @@ from pathlib import Path
 from gpuaccept.archive.files import check_room
 from gpuaccept.archive.folder import load_run, load_verdict
 from gpuaccept.archive.seal import is_sealed
-from gpuaccept.model.errors import EXIT_STATUS, UsageError
+from gpuaccept.model.errors import EXIT_STATUS, UsageError, writing
 from gpuaccept.model.hostnames import expand_hosts, fold_hosts, in_host_set, in_natural_order
 from gpuaccept.model.record import Record
 from gpuaccept.model.units import counted, show_duration
-from gpuaccept.pipeline.finish import finish_run, tell_verdict
+from gpuaccept.pipeline.finish import finish_run, how_to_resume, tell_verdict
 from gpuaccept.pipeline.fleet.jobs import hosts_to_measure, run_host, start_fleet
 from gpuaccept.pipeline.fleet.meetings import attend, next_group, possible_guests, waiting_hosts
 from gpuaccept.pipeline.fleet.work import host_notes
@@ -53,7 +53,10 @@ def take_part(plan: Plan, host: str) -> int:
     silence_s = min(plan.settings.timeout or math.inf, _SILENCE_S)
     say(f"{host}: waiting up to {show_duration(arrival_s)} for {counted(len(hosts), 'host')}.")
     try:
-        with Gathering(place, host, hosts, arrival_s, silence_s, check_stop) as everyone:
+        with (
+            writing(place),
+            Gathering(place, host, hosts, arrival_s, silence_s, check_stop) as everyone,
+        ):
             _run(plan, everyone, check_stop)
     except LeftBehind:
         raise UsageError(
@@ -61,7 +64,7 @@ def take_part(plan: Plan, host: str) -> int:
             "attempt. Use `resume` when they have ended, or another name"
         ) from None
     except KeyboardInterrupt:
-        say(f"{host} was stopped. To measure the rest, give resume={plan.folder}")
+        say(f"{host} was stopped. {how_to_resume(plan.folder)}")
         return EXIT_STATUS["incomplete"]
     with suppress(OSError):  # the last to leave clears up
         if everyone.departed().issuperset(everyone.present):
