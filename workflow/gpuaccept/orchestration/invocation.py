@@ -74,6 +74,8 @@ class Invocation:
             yield
         except (UsageError, OSError) as error:
             complain(error)
+            if (made := self.notes.read("folder")) and not is_sealed(Path(made)):
+                say(f"The run did not finish. {how_to_resume(Path(made))}")
             self._exit(EXIT_USAGE)
 
     def _check_own_room(self) -> None:
