@@ -8,7 +8,7 @@ from gpuaccept.model.errors import UsageError
 from gpuaccept.model.order import read_order
 from gpuaccept.model.repairs import read_repairs
 from gpuaccept.model.settings import make_settings
-from gpuaccept.model.user_config import gather
+from gpuaccept.model.user_config import gather, naming_files
 
 SERIAL = "1650000000001"
 BEGINNINGS = {
@@ -93,3 +93,20 @@ def test_a_forbidden_word_is_found_however_it_was_quoted(read, typed):
 def test_what_would_be_misread_is_refused_with_its_cause(read, kind, text, message):
     with pytest.raises(UsageError, match=message):
         read(kind, text)
+
+
+@pytest.mark.parametrize(
+    ("text", "typed", "message"),
+    [
+        ("site_stages: {hpl: {command: [a], timeout: soon}}", {}, "second.yaml: site_stages.hpl"),
+        ("site_stage: {}", {}, "second.yaml: unknown key 'site_stage'"),
+        ("burn: 1h", {"burn": "soon"}, "^config: burn"),
+    ],
+)
+def test_a_mistake_in_the_settings_names_its_file(tmp_path, text, typed, message):
+    files = [tmp_path / "first.yaml", tmp_path / "second.yaml"]
+    files[0].write_text("level: quick")
+    files[1].write_text(text)
+    with pytest.raises(UsageError, match=message) as raised, naming_files(files, typed):
+        make_settings(gather(files, typed, tmp_path))
+    assert "first.yaml" not in str(raised.value)

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from gpuaccept.model.settings import ABOUT, Is, keys_with
-from gpuaccept.model.user_config import by_key, gather
+from gpuaccept.model.user_config import by_key, gather, naming_files
 
 Command = Callable[..., None]
 FLAGS = {key: (about.metavar, about.text) for key, about in ABOUT.items() if about.metavar}
@@ -31,7 +31,8 @@ def with_settings(*keys: str) -> Callable[[Command], Command]:
         @wraps(command)
         def wrapper(configfile: list[Path] | None, **arguments: Any) -> None:
             pairs = by_key((key, text) for key in keys for text in arguments.pop(key) or ())
-            command(given=gather(configfile or [], pairs, Path.cwd()), **arguments)
+            with naming_files(configfile or [], pairs):
+                command(given=gather(configfile or [], pairs, Path.cwd()), **arguments)
 
         own = [p for name, p in inspect.signature(command).parameters.items() if name != "given"]
         flags = [_option(key, list[str] | None, *FLAGS[key]) for key in keys]

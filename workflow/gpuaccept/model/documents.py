@@ -90,7 +90,7 @@ class _Builder:
         if depth > MAX_DEPTH:
             raise _at(event, f"nested deeper than the limit of {MAX_DEPTH} levels")
         if isinstance(event, yaml.ScalarEvent):
-            value: Any = event.value if event.style else _unquoted(event)
+            value = event.value if event.style else _unquoted(event)
         elif isinstance(event, yaml.SequenceStartEvent):
             value = [self.node(child, depth + 1) for child in self.children()]
         else:

@@ -1,7 +1,9 @@
 """Gathers what the user gives, from config files and the command line, and places its paths."""
 
 import json
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +41,20 @@ def gather(configfiles: Iterable[Path], pairs: Mapping[str, str], folder: Path) 
         given = overlay(given, anchor(said, [folder, path.absolute().parent]))
     typed = {key: _typed(key, text) for key, text in pairs.items()}
     return overlay(given, anchor(typed, [folder]))
+
+
+@contextmanager
+def naming_files(configfiles: Sequence[Path], typed: Container[str]) -> Iterator[None]:
+    """Settings are checked once merged. A mistake in them then gets the name of its file."""
+    try:
+        yield
+    except UsageError as error:
+        about = re.match(r"config: (?:unknown key '([^']+)'|(\w+))", str(error))
+        if not about or (key := about[1] or about[2]) in typed:
+            raise
+        said = {path: read_yaml(path) for path in configfiles if path.is_file()}
+        files = [str(path) for path, data in said.items() if isinstance(data, dict) and key in data]
+        raise UsageError(str(error).replace("config", " or ".join(files) or "config", 1)) from None
 
 
 def config_text(given: UserConfig) -> str:

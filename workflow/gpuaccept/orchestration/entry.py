@@ -14,6 +14,7 @@ from gpuaccept.archive.folder import list_runs, load_intact
 from gpuaccept.archive.seal import is_sealed
 from gpuaccept.model.errors import EXIT_USAGE, UsageError
 from gpuaccept.model.settings import where_runs_are
+from gpuaccept.model.user_config import naming_files
 from gpuaccept.orchestration import adapter
 from gpuaccept.orchestration.graph import Graph
 from gpuaccept.orchestration.invocation import Invocation
@@ -40,9 +41,10 @@ def graph_of(workflow: adapter.Workflow, config: Mapping[str, Any]) -> Graph:
     else:
         try:
             request = request_of(workflow, config)
-            if targets := [] if is_module else _stages_among(call.targets, request):
-                request.choose_stages(targets)
-            run = _invocation(workflow, request, call)
+            with naming_files(request.configfiles, request.pairs):
+                if targets := [] if is_module else _stages_among(call.targets, request):
+                    request.choose_stages(targets)
+                run = _invocation(workflow, request, call)
         except UsageError as error:
             complain(error)
             sys.exit(EXIT_USAGE)
