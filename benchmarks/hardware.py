@@ -1,7 +1,7 @@
-"""Measures gpuaccept against its targets and its peers, on a machine with one GPU.
+"""Measures gpuaccept against its targets and other tools, on a machine with one GPU.
 
-The peers are nvbandwidth, cuda-stream (BabelStream), gpu_burn, cuda_memtest, ncu,
-compute-sanitizer and PyTorch. A part whose peer is missing is "not measured"; the rest still run.
+The tools are nvbandwidth, cuda-stream (BabelStream), gpu_burn, ncu, compute-sanitizer
+and PyTorch. A part whose tool is missing is "not measured"; the rest still run.
 
 Everything is kept in OUTPUT as it happens: runs/, each command's output in raw/, results.json and
 results.md. No command runs twice, so the same OUTPUT adds parts, or redraws the table with no GPU.
@@ -26,7 +26,7 @@ from gpuaccept.model.errors import UsageError
 
 Part = Callable[[Bench], Iterator[Row]]
 _PARTS: tuple[Part, ...] = (
-    *(speed.quick, speed.standard, speed.ceilings, speed.burn, speed.memtest, speed.babelstream),
+    *(speed.quick, speed.standard, speed.ceilings, speed.burn, speed.babelstream),
     *(tools.occupancy, tools.sanitizer, verdicts.busy, speed.pytorch, speed.repeats),
     *(verdicts.limit, verdicts.order, verdicts.compare, verdicts.stored),
     *(detection.corruption, detection.soak, stages.site, stages.workers, stages.pairs),
@@ -61,7 +61,7 @@ def arguments() -> argparse.Namespace:
         metavar="PART",
         help="default: all",
     )
-    parser.add_argument("--peers", type=Path, metavar="DIR", help="searched before PATH")
+    parser.add_argument("--peers", type=Path, metavar="DIR", help="has the tools; before PATH")
     parser.add_argument(
         "--budget", type=float, default=float("inf"), metavar="S", help="seconds for everything"
     )

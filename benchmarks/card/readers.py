@@ -1,4 +1,4 @@
-"""The figures in the peers' output. Each reader refuses output that lacks its figure."""
+"""The figures in other tools' output. Each reader refuses output that lacks its figure."""
 
 import csv
 import json
@@ -8,10 +8,8 @@ from typing import Any
 
 from card.bench import NotMeasured
 from gpuaccept.model.sweep import Dims
-from gpuaccept.model.units import MIB
 
 OCCUPANCY = "sm__warps_active.avg.pct_of_peak_sustained_active"
-_MEMTEST_SWEEPS = 8  # test 2 writes, reads and writes, and reads; then again with the inverse
 
 
 def _all(pattern: str, text: str, what: str) -> list[Any]:
@@ -29,13 +27,6 @@ def babelstream(text: str) -> dict[str, float]:
 
 def nvbandwidth(text: str, test: str) -> float:
     return float(_all(rf"^SUM {test} ([\d.]+)", text, test)[0])
-
-
-def cuda_memtest(text: str) -> float:
-    """Test 2's bytes written and read, in GB/s."""
-    size = int(_all(r"Allocated (\d+) MB", text, "the size tested")[0]) * MIB
-    seconds = float(_all(r"Test2 finished in ([\d.]+) seconds", text, "test 2's time")[0])
-    return _MEMTEST_SWEEPS * size / seconds / 1e9
 
 
 def second_half(values: list[float]) -> float:

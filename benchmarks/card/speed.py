@@ -145,15 +145,6 @@ def babelstream(bench: Bench) -> Iterator[Row]:
         yield _of_peer(metric, _median(runs, metric), f"BabelStream {kernel}", rates[kernel], 1)
 
 
-def memtest(bench: Bench) -> Iterator[Row]:
-    """The memory test's rate beside cuda_memtest's moving inversions."""
-    value = _median(ours.so_far(bench), "memtest.rate")
-    command = ["cuda_memtest", "--disable_all", "--enable_test", "2", "--num_passes", "1"]
-    output = bench.run("cuda_memtest", [*command, "--max_num_blocks", "4096"], 4)
-    theirs = readers.cuda_memtest(output.expect_success().text)
-    yield _of_peer("memtest.rate", value, "cuda_memtest, test 2", theirs, 100)
-
-
 def pytorch(bench: Bench) -> Iterator[Row]:
     """Sustained GEMM of each type beside PyTorch's."""
     runs = ours.so_far(bench)

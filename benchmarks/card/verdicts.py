@@ -14,9 +14,9 @@ from gpuaccept.archive import layout
 from gpuaccept.archive.folder import load_run, write_evidence
 from gpuaccept.archive.seal import seal
 from gpuaccept.judge import judge
-from gpuaccept.model.bundle import ROOT
 
 _LOADER_START_S = 20
+_FORMAT_1 = Path(__file__).parents[2] / "tests/archive/format1"
 
 
 def limit(bench: Bench) -> Iterator[Row]:
@@ -61,12 +61,12 @@ def order(bench: Bench) -> Iterator[Row]:
 
 
 def stored(bench: Bench) -> Iterator[Row]:
-    """The standard run, compared with the shipped example of its model as if that were its card."""
+    """The standard run, compared with the run of its model by 0.1.0, as if that were its card."""
     new = ours.level(bench, "standard")
     card = new.verdict.hosts[0].gpus[0]
     model = (card.model or "").partition(" ")[0].lower()
-    if not model or not (example := ROOT / "reports/examples" / model).is_dir():
-        raise NotMeasured("no example run is of this model")
+    if not model or not (example := _FORMAT_1 / model).is_dir():
+        raise NotMeasured("no stored run is of this model")
     earlier = load_run(example)
     for device in filter(None, (each.device for each in earlier.evidence)):
         device.uuid, device.serial = card.uuid, card.serial
@@ -74,7 +74,7 @@ def stored(bench: Bench) -> Iterator[Row]:
     missing = [check.id for check in checks if check.status == "missing"]
     count = sum(check.source == "previous" and bool(check.value) for check in checks)
     text = f"{count} compared, {', '.join(missing) or 'none'} missing"
-    yield Row("against the stored example", "none missing", text, "", count > 0 and not missing)
+    yield Row("against a run by 0.1.0", "none missing", text, "", count > 0 and not missing)
 
 
 def _with_slower_reads(run: Path, copy: Path, factor: float) -> Path:

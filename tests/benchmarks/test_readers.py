@@ -19,10 +19,6 @@ function,num_times,n_elements,sizeof,max_MB_per_sec,min_runtime,max_runtime,avg_
 Copy,100,268435456,8,3.02312e+06,0.00142071,0.00143,0.001425
 Triad,100,268435456,8,920500,0.007,0.0071,0.00705
 """
-MEMTEST = """[01/02/2026 10:00:00][gpu01][0]:Allocated 8192 MB
-[01/02/2026 10:00:00][gpu01][0]:Test2 [Moving inversions, ones&zeros]
-[01/02/2026 10:00:04][gpu01][0]:Test2 finished in 4.0 seconds
-"""
 GPU_BURN = (
     "".join(
         f"\r{25 * step}.0%  proc'd: {30 * step} ({rate} Gflop/s)   errors: 0   temps: 50 C "
@@ -47,10 +43,6 @@ def test_nvbandwidth_is_read_by_test():
 
 def test_babelstream_megabytes_become_gigabytes():
     assert readers.babelstream(BABELSTREAM) == pytest.approx({"Copy": 3023.12, "Triad": 920.5})
-
-
-def test_cuda_memtest_is_credited_with_all_eight_sweeps():
-    assert readers.cuda_memtest(MEMTEST) == pytest.approx(17.18, abs=0.01)
 
 
 def test_gpu_burn_is_read_once_it_has_settled():
@@ -89,7 +81,6 @@ def test_results_survive_a_traceback_between_them():
     [
         (lambda text: readers.nvbandwidth(text, "device_local_copy"), NVBANDWIDTH),
         (readers.babelstream, BABELSTREAM.replace("max_MB", "max_GiB")),
-        (readers.cuda_memtest, MEMTEST.replace("finished", "")),
         (readers.gpu_burn, GPU_BURN.replace("OK", "FAULTY")),
         (readers.ncu_occupancy, "==ERROR== ERR_NVGPUCTRPERM"),
         (readers.sanitizer_errors, "========= Error: Target application terminated"),
