@@ -15,6 +15,7 @@ from gpuaccept.report.exports.markdown import as_markdown
 from gpuaccept.report.exports.table import as_csv
 from gpuaccept.report.terminal import print_summary
 from report.pages import MARKUP, Parsed, Reported, poisoned
+from simulations import simulated
 
 FAULTY = having(
     {"kind": "missing_dimm", "node": 1},
@@ -153,3 +154,14 @@ def test_a_large_map_joins_like_hosts_and_hides_no_bad_port(count, bad, lines):
     assert marked == {(f"n{host}", rail) for host, rail in bad.items()}
     if drawn.is_folded:
         assert drawn.rows[-1][1][0].text == "370\N{EN DASH}379"
+
+
+@pytest.mark.parametrize(
+    ("fault", "outcome"),
+    [("switch_error", "reject"), ("slow_allreduce", "reject"), ("bad_sm", "accept")],
+)
+def test_a_fault_of_the_host_that_names_no_card_is_the_servers(fault, outcome):
+    machine = {"base": "hgx-h100", "faults": [{"kind": fault}]}
+    verdict = judge(simulated(machine, stages="server,allreduce,burn", burn="1s"))
+    [server] = (part for part in verdict.hosts[0].parts if part.kind == "host")
+    assert (verdict.verdict, server.verdict) == ("reject", outcome)

@@ -160,7 +160,8 @@ def _borne_on(
     finding: Finding, first: Check, parts: list[PartVerdict], own: Equipment
 ) -> list[PartVerdict]:
     """The parts that it names, and a folder's drives. Else a gap is that of all which its stage
-    covers, and what is wrong with the CPUs, the RAM or the number of drives is the server's."""
+    covers, and what is wrong with the CPUs, the RAM, the number of drives or the GPUs' board is
+    the server's."""
     subjects = parts_among(finding.subjects)
     named = [part for each in subjects if (part := find_part(parts, each))]
     if named:
@@ -174,7 +175,8 @@ def _borne_on(
             return [part for part in parts if part.kind == PORT and not part.unused]
         is_servers = bool(subjects or first.ordered)  # it lacks a port
     else:
-        is_servers = first.stage in own.server_stages or bool(finding.subjects and not finding.gpus)
+        is_of_host = bool(finding.subjects) or (finding.points_to == "host" and not is_gap)
+        is_servers = first.stage in own.server_stages or (is_of_host and not finding.gpus)
     return [part for part in parts if is_servers and part.kind == SERVER]
 
 
