@@ -74,7 +74,8 @@ def test_history_lists_every_run_by_date_and_filters(cli, archive):
     ]
     assert re.search(rf"2026-01-02 00:00 +gpu01 +1 x H100 SXM +{NEW} +accept +simulated", said)
     card = load_verdict(archive / "w-other").hosts[0].gpus[0]
-    for words in (("--host", "gpu[02-09]"), ("--serial", card.serial), ("--serial", card.uuid)):
+    spellings = card.serial, f"{card.serial[:4]} {card.serial[4:]}", card.uuid
+    for words in (("--host", "gpu[02-09]"), *(("--serial", each) for each in spellings)):
         assert names(cli("history", *words)[1]) == ["w-other"]
     assert "No runs of host gpu1 " in cli("history", "--host", "gpu1")[1]
     assert cli("history", "--host", "gpu[")[0] == 2

@@ -43,8 +43,8 @@ class Identified(Protocol):
 
 
 def serial_key(serial: str) -> str:
-    """What two spellings of a serial share: spreadsheets drop leading zeros."""
-    return serial.strip().upper().lstrip("0")
+    """What two spellings of a serial share: spreadsheets drop leading zeros, labels add spaces."""
+    return "".join(serial.split()).upper().lstrip("0")
 
 
 def identifiers(part: Identified) -> tuple[str, str]:

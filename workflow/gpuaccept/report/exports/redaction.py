@@ -146,8 +146,8 @@ class Redactor:
             text = paths.sub(PATH, text)
         text = self._known_host.sub(lambda found: self._host(found[1]), text)
         text = HOST_RANGE.sub(self._host_range, text)
+        text = self._known_id.sub(self._id, text)  # first: a GUID can look like an address
         text = _BARE_ADDRESS.sub(self._address, text)
-        text = self._known_id.sub(self._id, text)
         return _UUID.sub(self._id, text)
 
     def inner_path(self, path: str) -> str:
