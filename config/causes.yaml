@@ -724,7 +724,7 @@ order_ram:
   explains: []
   explains_in_host: [slow_ram]
 less_ram:
-  title: The host has less RAM than its like
+  title: The host has less RAM than others of its model
   points_to: host
   returns: if_it_persists
   remedy: *count_dimms
@@ -738,7 +738,7 @@ order_cpu:
     - Ask the supplier. If the order file is wrong, correct it and judge this run again.
   explains: []
 fewer_cpus:
-  title: The host has fewer sockets or cores than its like
+  title: The host has fewer sockets or cores than others of its model
   points_to: host
   returns: if_it_persists
   remedy:

@@ -6,11 +6,9 @@ import pytest
 
 from gpuaccept import api
 from gpuaccept.archive.seal import seal
-from gpuaccept.model.bundle import PACKAGE, ROOT
+from gpuaccept.model.bundle import PACKAGE
 from gpuaccept.report import html
 from gpuaccept.report.sections import checks
-
-EXAMPLE = ROOT / "reports/examples/h100"
 
 
 def test_a_program_reads_checks_and_judges_a_run_without_changing_anything(make_run, tmp_path):

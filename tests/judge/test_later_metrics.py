@@ -15,7 +15,7 @@ from judge.runs import run_of
 
 
 @pytest.mark.parametrize("name", ["h100", "h200"])
-def test_a_recorded_run_keeps_its_verdict(name):
+def test_an_example_run_keeps_its_verdict(name):
     folder = ROOT / "reports" / "examples" / name
     assert judge(load_run(folder)).verdict == load_verdict(folder).verdict, "see Metric.since"
 
