@@ -3,11 +3,11 @@ import os
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import yaml
 
+from forking import run_forked
 from gpuaccept.model.bundle import ROOT
 from gpuaccept.model.collector import collect_seldom, skip_last_collection
 from gpuaccept.model.errors import UsageError
@@ -84,22 +84,28 @@ def heed_stop_signals():
         signal.signal(getattr(signal, name), signal.SIG_DFL)
 
 
+def usual_words(program):
+    return ["--snakefile", ROOT / "Snakefile", "--cores", "1"] if program == "snakemake" else []
+
+
+def with_no_gpu():
+    return os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+
+
 @pytest.fixture
 def launch(tmp_path):
     """Start `snakemake` on the real Snakefile, or `gpuaccept`, in tmp_path. No GPU is visible."""
     started = []
 
     def start(program, *words, **options):
-        own = ["--snakefile", ROOT / "Snakefile", "--cores", "1"] if program == "snakemake" else []
         options = {
             "cwd": tmp_path,
             "stdout": subprocess.PIPE,
             "stderr": subprocess.STDOUT,
             "preexec_fn": heed_stop_signals,
         } | options
-        environment = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
-        command = [sys.executable, "-m", program, *own, *words]
-        started.append(subprocess.Popen(command, env=environment, text=True, **options))
+        command = [sys.executable, "-m", program, *usual_words(program), *words]
+        started.append(subprocess.Popen(command, env=with_no_gpu(), text=True, **options))
         return started[-1]
 
     yield start
@@ -109,11 +115,18 @@ def launch(tmp_path):
 
 
 @pytest.fixture
-def call(launch):
-    """As `launch`, to the end. Returns the exit status and all that was printed."""
+def call(launch, tmp_path):
+    """As `launch`, to the end. Returns the exit status and all that was printed.
 
-    def run(*words: str | Path, **options):
-        process = launch(*words, **options)
+    Only a call with options, or with modules put on the path, gets a Python of its own.
+    """
+    path = os.environ.get("PYTHONPATH")
+
+    def run(program, *words, **options):
+        if not options and os.environ.get("PYTHONPATH") == path:
+            words = [*usual_words(program), *words]
+            return run_forked(program, words, tmp_path, with_no_gpu(), timeout=200)
+        process = launch(program, *words, **options)
         output, _ = process.communicate(timeout=200)
         return process.returncode, output
 

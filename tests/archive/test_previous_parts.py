@@ -105,7 +105,7 @@ def test_a_run_of_the_first_release_is_no_retest_for_lacking_the_new_stages():
     verdict = judge(run, load_run(RELEASED))
     assert (verdict.verdict, alarms(verdict)) == ("accept", set())
     assert {change.item for change in verdict.changes} == {
-        *("Driver", "CUDA version of the driver", "GSP firmware")
+        *("Driver", "CUDA version of the driver", "GSP firmware", "gpuaccept")
     }
 
 

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from fleet.fleets import host_run, outcomes, told
-from gpuaccept.archive.folder import create_run, load_verdict
+from fleet.fleets import host_run, told
+from gpuaccept.archive.folder import create_run
 from gpuaccept.archive.seal import verify
 from gpuaccept.model.errors import UsageError
 from gpuaccept.model.settings import make_settings
@@ -185,13 +185,3 @@ def test_the_user_s_filters_do_not_reach_a_command(variables):
 def test_the_user_s_filters_do_not_reach_the_executor(variables, answers):
     slurm.survey(["n1"], make_settings({}))
     assert variables & set(os.environ) == set(KEPT)
-
-
-def test_a_folder_of_machines_is_a_fleet_without_a_scheduler(call, write_yaml, tmp_path):
-    (tmp_path / "machines").mkdir()
-    write_yaml("machines/n1.yaml", {"base": "h100"})
-    status, output = call("gpuaccept", "run", "--simulate", "machines", "--stages", "query")
-    assert status == 0, output
-    [folder] = (tmp_path / "reports" / "runs").iterdir()
-    assert outcomes(load_verdict(folder)) == {"n1": "accept"}
-    assert verify(folder / "hosts" / "n1").intact

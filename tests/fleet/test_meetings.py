@@ -40,6 +40,7 @@ def test_the_last_host_has_guests_that_passed(call, tmp_path):
     assert status == 3, output
     fleet = tmp_path / "runs" / "fleet"
     assert named(load_verdict(fleet)) == [("n4", "slow_path", "fail", "eth0")]
+    assert verify(fleet / "hosts" / "n1").intact
     assert [met_by(fleet, host) for host in ("n1", "n4")] == [
         ["n1", "n2", "n3"],
         ["n1", "n2", "n4"],

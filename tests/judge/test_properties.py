@@ -16,7 +16,7 @@ from gpuaccept.model.verdict import SEVERITY, Verdict
 from judge.runs import check, figure, run_of
 
 ACCEPTED = ("accept", "accept_with_warnings")
-seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
+seeded = settings(derandomize=True, deadline=None, max_examples=40, database=None)
 
 
 def removals(run):

@@ -29,7 +29,11 @@ _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "u
 _MISPAIRED, _MOST_NULS = re.compile("[\u0800\u0a00\u0a0d]"), 0.05  # a backspace, or a line's end
 _NOT_WINDOWS_1252 = re.compile(rb"[\xc2-\xd1][\x80-\xbf]|[\xc0-\xff][\x80-\xff]{2}")
 _CURLY_QUOTED = re.compile(r"[\u201c\u201e\u2018]([^\u201c\u201d]*)[\u201c\u201d\u2019]")
-_MAYBE_GROUPED = re.compile(r"([1-9]\d{0,2})\.(\d\d0) *(\S+/s|[MG]i?B|[GT]FLOPS|MHz|W)")
+# Only where a thousand times as much is a likely figure too: not 3.100 TB/s, nor 24.000 GB/s.
+_MAYBE_GROUPED = re.compile(
+    r"(?!\d\d+\.\d+ *(?:Gi?B|TFLOP|W))"
+    r"([1-9]\d{0,2})\.(\d\d0) *([MG]i?B(?:/s)?|[GT]FLOP(?:/s|S)|MHz|W)"
+)
 _WRONG_TYPE = {
     "string_type": "expected one value as text",
     "list_type": "expected a list",
