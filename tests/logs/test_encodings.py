@@ -1,5 +1,7 @@
 """Bytes become the text that was written, or a refusal that says what to do."""
 
+from email.message import EmailMessage
+
 import pytest
 
 from gpuaccept.model.documents import decode, read_yaml
@@ -57,3 +59,25 @@ def test_a_log_that_a_crash_left_with_zeros_or_half_a_character_is_read():
     log = (TABLE * 9 + printing.xid(79)).encode()
     for data in (log + bytes(200) + b"boot\n", log + "µs µ".encode()[:-1]):
         assert ("health.xid", "fail", 1) in Imported(data).troubles()
+
+
+@pytest.mark.parametrize(
+    "codes",
+    ["\x1b]0;root@n1: ~\a", "\x1b(B\x1b[m", "\x1b[m\x0f", "\x1b[A\x1b[C", "|\b/\b", "\a"],
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_recorded_session_is_text(codes, encoding):
+    log = TABLE + f"{codes}\u250f\u2508\n" * 200 + printing.xid(79)
+    assert ("health.xid", "fail", 1) in Imported(log.encode(encoding)).troubles()
+
+
+def test_a_stray_byte_hides_no_failure():
+    assert Imported(TABLE, b"\xffFAIL\n").troubles() == {("import.unread_text", "warn")}
+
+
+def test_a_mail_s_attachment_is_not_passed_over():
+    mail = EmailMessage()
+    mail.set_content("The logs are attached.")
+    mail.add_attachment(printing.xid(79).encode(), "text", "plain", filename="dmesg.txt")
+    with pytest.raises(UsageError, match="log2: this mail has an encoded part"):
+        Imported(TABLE, mail.as_bytes())

@@ -148,3 +148,44 @@ def test_redaction_takes_addresses_from_a_tool_s_message_and_leaves_versions():
     copy = repr(Redactor(verdict, [run]).copy([verdict, run]))
     assert "10.20.30" not in copy and "ff22" not in copy
     assert "12.4.5.8" in copy and "0000:17:00.0" in copy
+
+
+@pytest.mark.parametrize(
+    ("failure", "healthy"),
+    [
+        ("Item 7 is incorrect", "Incorrect Configuration : N/A"),
+        ("Checked 900 values: 3 wrong results", "Wrong results: 0"),
+        ("The test did not complete", "The test did complete"),
+        ("GPU 3 stopped responding", "No GPU stopped responding"),
+        ("Solid Bits : testing 12FAILURE: 0x1 != 0x0", "Solid Bits : ok"),
+        ("\u6d4b\u8bd5FAILED", "\u6d4b\u8bd5OK"),
+        ("Pending : Yes", "Pending : No"),
+        ("Reset Required : Yes", "Reset Required : No"),
+        ("SRAM Threshold Exceeded : Yes", "SRAM Threshold Exceeded : No"),
+        ("Double Bit ECC : 12", "Double Bit ECC : 0"),
+        ("media_errors : 512", "media_errors : 0"),
+        ("critical_warning : 0x4", "critical_warning : 0"),
+        ("Critical Warning: 0x04", "Critical Warning: 0x00"),
+        ("Status : Upper Critical", "Upper critical : 50.000"),
+        ("9 | Power Supply AC lost | Asserted", "9 | Presence detected | Asserted"),
+        (
+            "[ 9.000001] pcieport 0000:00:03.1: PCIe Bus Error: severity=Correctable",
+            "[ 9.000001] pcieport 0000:00:03.1: AER: enabled with IRQ 27",
+        ),
+        (
+            "[ 9.000001] NVRM: poll: Timed out waiting for FSP command queue",
+            "[ 9.000001] NVRM: GPU0 Assertion failed: status == NV_OK",
+        ),
+        (
+            "May 1 10:00:01 n1 systemd[1]: nvidia-fabricmanager.service: Main process exited",
+            "May 1 10:00:01 n1 systemd[1]: motd-news.service: Main process exited",
+        ),
+        (
+            "May 1 10:00:01 n1 nhc[41]: GPU 1 has uncorrectable errors",
+            "May 1 10:00:01 n1 nhc[41]: GPU 1 has no errors: PASS",
+        ),
+    ],
+)
+def test_a_line_that_was_picked_from_a_tool_s_output_warns_only_of_a_failure(failure, healthy):
+    assert outcome(TABLE, f"{failure}\n") == (WARNED, {("text_unread",)})
+    assert outcome(TABLE, f"{healthy}\n") == ("accept", set())

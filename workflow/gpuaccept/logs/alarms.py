@@ -11,7 +11,7 @@ FAILURE_HINT = re.compile(
     rb"|fallen|timed out|hang|hung|crash|panic|machine check|critical|warn|edac|uncorrect|degraded"
     rb"|timeout|not |n't|unable|missing|lost|health|down|lockup|register read|invalid|reset|signal"
     rb"|n(?:g|ok)\b(?<![a-z]n.)(?<![a-z]nok)|defect|broken|bad|dead|abnormal|overheat|cables|d d\b"
-    rb"|high temp|violation"
+    rb"|high temp|violation|incorrect|wrong|responding|exited|: ?yes|double bit"
 )
 HINT = re.compile(FAILURE_HINT.pattern + rb"|pass|flop|b/s|bit/s|burning|float|half|bus band")
 """Found quickly in lower-case text, and in every line that `look_of` could flag."""
@@ -30,16 +30,20 @@ _FAILURE = re.compile(
     r"|mis(?:match|compare)(?:e?[sd])?|core dumped|abort(?:ed|ing)|^killed|traceback|s?xid"
     r"|fallen off|timed out|hangs|hung|crash(?:e[sd])?|critical|nccl warn|uncorrectable|degraded"
     r"|unhealthy|watchdog timeout|timeout waiting|exited on signal|defective|broken|abnormal"
-    r"|overheat(?:s|ed|ing)|thermal violations?)\b(?!\.[a-z]{2})"
+    r"|overheat(?:s|ed|ing)|thermal violations?|stopped responding|ac lost"
+    r"|(?:is|are|was|were) incorrect|(?:wrong|incorrect) (?:results?|values?|data)"
+    r"|(?:pending(?: page blacklist)?|reset required|threshold exceeded) ?: ?yes"
+    r"|double bit(?: ecc)?(?= ?: ?[1-9])|critical_warning)\b(?!\.[a-z]{2})"
     rf"|{_GPU_IS}(?:missing|lost|dead|bad)\b|(?<=[:|=] )bad(?= ?\||$)"
     r"|overall health[ :|]{1,3}warning"
     r"|(?-i:(?<!-)(?:NG|NOK)(?![-\w])|^Couldn't|^Unable to|State: Down|LinkState:\.{1,40}Down"
     r"|PORT_DOWN|^(?=.{0,80}D D)[UDX_](?: [UDX_]){3,40}$))"  # the last: `dcgmi nvlink -s`
-    r"|(?=[ef])(?:(?<=[a-z])(?-i:Error)(?=:)|(?<=_)(?:error|failed)(?=_| |$)|err!)",
-    re.IGNORECASE,
+    r"|(?=[ef])(?:(?<=[a-z])(?-i:Error)(?=:)|(?<=\d)(?-i:FAIL(?:ED|URE)?)\b|err!"
+    r"|(?<=_)(?:(?:error|failed)(?=_| |$)|errors(?= ?[:=] ?[1-9])))",
+    re.IGNORECASE | re.ASCII,  # a word also ends at a stray byte, or at another script
 )
 _NOT_WELL = re.compile(  # a denial of what is good
-    r"\b(?:not ok|(?:not|didn't) pass(?:ed)?|command not found"
+    r"\b(?:not ok|(?:not|didn't) pass(?:ed)?|did(?: not|n't) (?:complete|finish)|command not found"
     rf"|{_GPU_IS}not (?:detected|found|responding))\b",
     re.IGNORECASE,
 )
@@ -52,19 +56,21 @@ _ASIDE = re.compile(  # a condition, or a word that ends a denial
 # Denials and counts of zero, like conditions, questions and commands, name no real failure.
 _BAD = (
     r"(?:fail|error|fault|fatal|mismatch|miscompare|crash|hang|s?xid|uncorrect|corrupt|critical"
-    r"|unhealthy|\bng\b|defect|abnormal|violation)"
+    r"|unhealthy|\bng\b|defect|abnormal|violation|wrong|incorrect)"
 )
 _DENIED = re.compile(
     r"\b(?:(?:no|not|none|nothing|never|without|zero|free of)\b"
     r"(?! (?:such|space|devices?|be|able|find|open|load))[^.:;]{0,90}"
     r"|(?<![.:=/-])(?<!gpu )(?<!device )(?<!rank )0 (?:[a-z]{1,12} ){0,3}"
     rf"{_BAD}\w{{0,9}}(?: {_BAD}\w{{0,9}})?"
-    r"|(?:will|would|may|might) fail|pass/fail|ok/ng|fec errors|error[- ](?:free|correct\w{1,5}))"
+    r"|(?:will|would|may|might) fail|pass/fail|ok/ng|fec errors|error[- ](?:free|correct\w{1,5})"
+    r"|(?:upper|lower) (?:non-)?critical(?= :)|critical comp\. temp\. threshold"
+    r"|error information(?= \())"
     r"|n't (?:see|find|show|report|get|have|\w{0,9}fail)[^.:;]{0,90}"
-    rf"|(?=[acdefhmnsuvx]){_BAD}(?:"
+    rf"|(?=[acdefhimnsuvwx]){_BAD}(?:"
     r"\w{0,9} (?:w(?:as|ere) )?not (?:observed|found|seen|detected|reported|logged)"
     r"|[\w ()/-]{0,40}?(?<!- gpu)(?<!- gpus)\"? ?[:=|] ?\"?"
-    r"(?:0(?:\.0{1,9})?(?! [-0 ]{0,60}[1-9][-\d ]{0,60}$)|no(?:ne)?(?! \w)|n/a"
+    r"(?:0(?:[.x]0{1,9})?(?! [-0 ]{0,60}[1-9][-\d ]{0,60}$)|no(?:ne)?(?! \w)|n/a"
     r"|false|null|ok|pass(?:ed)?|\[\]|\"(?!\w))(?![\w.])"
     r"|\w{0,9} 0(?=$| [a-z]{1,12} 0))",
     re.IGNORECASE,
@@ -86,8 +92,11 @@ _OF_HARDWARE = re.compile(
     r"|Unable to change power state|NVIDIA device is invalid|API mismatch"
     r"|NV_ERR_(?:RESET_REQUIRED|GPU_IS_LOST)|necessary power cables|device recovery failed"
     r"|controller is down|High Temperature"
+    r"|PCIe Bus Error|Timed out waiting for (?:FSP|GSP)"
     r"|NVSwitch (?:non-)?fatal error|Failed to start NVIDIA fabric manager"
+    r"|fabricmanager\.service: (?:Failed|(?:Control|Main) process exited)"
 )
+_NAMES_A_GPU = re.compile(r"\bGPU ?\d{1,2}\b")
 _TEST = re.compile(
     r"\b(?:PASS(?:ED)?|[Tt]ests? [Pp]assed|Burning for|Avg bus bandwidth)\b"
     r"|\d (?:float|half) (?:sum|none|prod|min|max|avg)\b|(?<=[:|] )Pass\b"
@@ -112,7 +121,8 @@ def look_of(line: str) -> tuple[Look, str] | None:
     is_system = is_of_the_system(line)
     if (is_system or line.startswith("NVRM: ")) and (grave := _OF_HARDWARE.search(line)):
         return "failure", grave[0]
-    if is_system:
+    is_of_a_gpu = is_system and _NAMES_A_GPU.search(line) and not _KERNEL.search(line, 0, 90)
+    if is_system and not is_of_a_gpu:  # a daemon that names one may be a site's health check
         return None
     if (_FAILURE.search(line) or _NOT_WELL.search(line)) and not _FLAGS.search(line):
         stated = _ASIDE.sub(";", _QUESTION.sub("", line) if line.endswith("?") else line)
@@ -120,7 +130,7 @@ def look_of(line: str) -> tuple[Look, str] | None:
         is_hinted = FAILURE_HINT.search(rest.lower().encode("ascii", "replace"))
         if failure := (is_hinted and _FAILURE.search(rest)) or _NOT_WELL.search(stated):
             return "failure", failure[0]
-    test = _TEST.search(line)
+    test = None if is_system else _TEST.search(line)
     return ("test", test[0]) if test and len(_PROSE.findall(line)) < _PROSE_WORDS else None
 
 

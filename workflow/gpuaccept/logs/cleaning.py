@@ -18,7 +18,10 @@ from itertools import accumulate
 from gpuaccept.logs.wraps import mend_wraps
 from gpuaccept.model.documents import decode
 
-_FOR_A_TERMINAL = re.compile(rb"\x1b\[(?:[0-?]{1,40}[@-~]|[mHJK](?!\0))|\x08\x08+")
+_FOR_A_TERMINAL = re.compile(
+    rb"\x1b(?:\[[0-?]{0,40}[@-~]|\]\d;[^\0\x07\x1b\n]{0,300}\x07|\(B)(?!\0)|\x08\x08+"
+)
+_LONE_CODES = b"\a\b\x0f"  # a bell, a backspace and a shift; in UTF-16 they are half a character
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]{0,40}[ -/]?[@-~]|\][^\x07\x1b\n]{0,300}|[()][0-9A-B]|[=>78])")
 _COLOUR = r"\[[0-9;]{1,12}m(?![a-z])"  # after an escape character that was lost or spelt out
 _SPELT_ESCAPE = r"(?:\^\[|\\033|\\x1b|\\u001b|\\e|ESC|[\u241b\ufffd\u2190])?"
@@ -79,7 +82,8 @@ class Text:
 
 def as_text(data: bytes, file: str) -> str:
     """What a program printed, less what it told its terminal, which is no text in any encoding."""
-    return decode(_FOR_A_TERMINAL.sub(b"", data), file)
+    printed = _FOR_A_TERMINAL.sub(b"", data)
+    return decode(printed if b"\0" in printed else printed.translate(None, _LONE_CODES), file)
 
 
 def clean(file: str, raw: str) -> Iterator[Text]:

@@ -1,5 +1,6 @@
 """From the bytes of files to evidence."""
 
+import re
 from collections.abc import Mapping
 from itertools import islice
 
@@ -15,6 +16,7 @@ from gpuaccept.model.evidence import Evidence
 SUPPORTED = ", ".join(tool.name for tool in TOOLS)
 MAX_BLOCKS = 250_000
 _PACKED = (b"PK\x03\x04", b"\x1f\x8b", b"%PDF", b"\x89PNG", b"\xff\xd8\xff", b"\xd0\xcf\x11\xe0")
+_ENCODED_MAIL = re.compile(rb"\nContent-Transfer-Encoding: base64", re.IGNORECASE)
 
 
 class NothingRead(UsageError):
@@ -52,6 +54,8 @@ def _text(file: str, data: bytes) -> str:
     """A file that is not text could hide any result, so it is never passed over."""
     if data.startswith(_PACKED):
         raise NothingRead(file, "this is an archive, a document or a picture: give its text")
+    if _ENCODED_MAIL.search(data):
+        raise NothingRead(file, "this mail has an encoded part: give its text and attachments")
     try:
         return as_text(data, file)
     except UsageError as error:
