@@ -166,6 +166,7 @@ def test_redaction_takes_addresses_from_a_tool_s_message_and_leaves_versions():
         ("media_errors : 512", "media_errors : 0"),
         ("critical_warning : 0x4", "critical_warning : 0"),
         ("Critical Warning: 0x04", "Critical Warning: 0x00"),
+        ("Critical Comp. Temperature Time: 9", "Critical Comp. Temperature Time: 0"),
         ("Status : Upper Critical", "Upper critical : 50.000"),
         ("9 | Power Supply AC lost | Asserted", "9 | Presence detected | Asserted"),
         (
