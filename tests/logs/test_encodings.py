@@ -38,6 +38,7 @@ def test_utf_16_with_no_mark_is_read_rightly_or_refused(text, encoding):
         "by: José\n".encode() + b"# caf\xe9\n",
         "by: 山田\n".encode() + b"# \xff\n",
         "by: A\r\n".encode("utf-16") + b"# appended\r\n",
+        "by: A\r\n".encode("utf-16") + b"# appended\n",
         "by: Иван\n".encode("cp1251"),
         "by: 山田太郎\n".encode("gbk"),
     ],

@@ -25,9 +25,12 @@ MAX_NODES = 200_000  # counted with aliases expanded
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NULLS = ("", "~", "null", "Null", "NULL")
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
-# Signs of a wrong reading: of UTF-16 with no mark, and of UTF-8 or another script's code page.
-_MISPAIRED, _MOST_NULS = re.compile("[\u0800\u0a00\u0a0d]"), 0.05  # a backspace, or a line's end
-_NOT_WINDOWS_1252 = re.compile(rb"[\xc2-\xd1][\x80-\xbf]|[\xc0-\xff][\x80-\xff]{2}")
+# Signs of a wrong reading: UTF-16 with no mark gives NULs, or pairs a backspace or a line's end.
+_MISPAIRED, _MOST_NULS = re.compile("[\u0800\u0a00\u0a0d]"), 0.05
+_FOREIGN_BYTES = {
+    "windows-1252": rb"[\xc2-\xd1][\x80-\xbf]|[\xc0-\xff][\x80-\xff]{2}",  # as of UTF-8
+    "utf-16": rb"[ -~]{4}\n(?!\0)|[ -~]{24}",  # what another shell appended
+}
 _CURLY_QUOTED = re.compile(r"[\u201c\u201e\u2018]([^\u201c\u201d]*)[\u201c\u201d\u2019]")
 # Only where a thousand times as much is a likely figure too: not 3.100 TB/s, nor 24.000 GB/s.
 _MAYBE_GROUPED = re.compile(
@@ -69,7 +72,7 @@ def decode(data: bytes, where: object = "the file") -> str:
     text = data.decode(encoding, errors="replace") if encoding else ""  # its end may be cut off
     if not encoding or _MISPAIRED.search(text) or text.count("\0") > _MOST_NULS * len(text):
         raise UsageError(f"{where}: it is not text, or its encoding is unclear. Save it as UTF-8")
-    if encoding == "Windows-1252" and _NOT_WINDOWS_1252.search(data):
+    if any(re.search(b, data) for name, b in _FOREIGN_BYTES.items() if name in encoding.lower()):
         raise UsageError(f"{where}: its encoding is mixed, or none that is read. Save it as UTF-8")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
