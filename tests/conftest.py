@@ -88,13 +88,21 @@ def usual_words(program):
     return ["--snakefile", ROOT / "Snakefile", "--cores", "1"] if program == "snakemake" else []
 
 
-def with_no_gpu():
-    return os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+@pytest.fixture(scope="session")
+def environment(tmp_path_factory):
+    """The present one, for a program that is to start quickly and see no GPU."""
+    own = {"CUDA_VISIBLE_DEVICES": "", "COMPILED_TEMPLATES": str(tmp_path_factory.mktemp("pages"))}
+
+    def now():
+        path = filter(None, (os.environ.get("PYTHONPATH"), str(ROOT / "tests/startup")))
+        return os.environ | own | {"PYTHONPATH": os.pathsep.join(path)}
+
+    return now
 
 
 @pytest.fixture
-def launch(tmp_path):
-    """Start `snakemake` on the real Snakefile, or `gpuaccept`, in tmp_path. No GPU is visible."""
+def launch(tmp_path, environment):
+    """Start `snakemake` on the real Snakefile, or `gpuaccept`, in tmp_path."""
     started = []
 
     def start(program, *words, **options):
@@ -105,7 +113,7 @@ def launch(tmp_path):
             "preexec_fn": heed_stop_signals,
         } | options
         command = [sys.executable, "-m", program, *usual_words(program), *words]
-        started.append(subprocess.Popen(command, env=with_no_gpu(), text=True, **options))
+        started.append(subprocess.Popen(command, env=environment(), text=True, **options))
         return started[-1]
 
     yield start
@@ -115,7 +123,7 @@ def launch(tmp_path):
 
 
 @pytest.fixture
-def call(launch, tmp_path):
+def call(launch, tmp_path, environment):
     """As `launch`, to the end. Returns the exit status and all that was printed.
 
     Only a call with options, or with modules put on the path, gets a Python of its own.
@@ -125,7 +133,7 @@ def call(launch, tmp_path):
     def run(program, *words, **options):
         if not options and os.environ.get("PYTHONPATH") == path:
             words = [*usual_words(program), *words]
-            return run_forked(program, words, tmp_path, with_no_gpu(), timeout=200)
+            return run_forked(program, words, tmp_path, environment(), timeout=200)
         process = launch(program, *words, **options)
         output, _ = process.communicate(timeout=200)
         return process.returncode, output

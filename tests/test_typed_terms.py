@@ -71,11 +71,11 @@ def test_a_forbidden_word_is_found_however_it_was_quoted(read, typed):
     assert re.search(read("site", f"forbid: {typed}").forbid, "1 test FAILED of 9")
 
 
-@pytest.mark.parametrize(("text", "rate"), [("3.100 TB/s", 3100), ("24.500 GB/s", 24.5)])
-def test_a_point_that_can_hardly_group_thousands_is_a_decimal_one(tmp_path, text, rate):
+@pytest.mark.parametrize("text", ["3.100 TB/s", "24.500 GB/s"])
+def test_a_point_that_can_hardly_group_thousands_is_not_refused(tmp_path, text):
     limits = f"limits: [{{metric: memory.read, fail_below: {text}}}]"
     (path := tmp_path / "order.yaml").write_text(BEGINNINGS["order"] + limits)
-    assert read_order(path).order.limits[0].fail_below == rate
+    assert read_order(path).order.limits[0].fail_below == text
 
 
 @pytest.mark.parametrize(

@@ -51,6 +51,10 @@ def test_a_healthy_a_faulty_and_a_drained_node_and_then_the_rest(slurm, call, wr
     assert "drained: fan tray" in first.findings[-1].message
 
     slurm("scontrol", "update", "nodename=n3", "state=resume")
+    deadline = time.monotonic() + 60
+    while "*" in slurm("sinfo", "--noheader", "--nodes=n3", "--format=%t"):  # yet to answer
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
     words = ["run", "--resume", "first", "--results", "runs", "--run", "second"]
     status, output = call("gpuaccept", *words)
     assert status == 3, output

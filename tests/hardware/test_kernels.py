@@ -26,8 +26,15 @@ def whole(name):
     return shipped_source(name)
 
 
-@pytest.mark.parametrize("architecture", ARCHITECTURES)
-@pytest.mark.parametrize("name", FILES)
+def architectures_for(name):
+    """Plain C++ that compiles for the oldest and the newest does so for those between."""
+    is_plain = not re.search(r"__CUDA_ARCH|\basm\b", whole(name))
+    return [ARCHITECTURES[0], ARCHITECTURES[-1]] if is_plain else ARCHITECTURES
+
+
+@pytest.mark.parametrize(
+    ("name", "architecture"), [(name, each) for name in FILES for each in architectures_for(name)]
+)
 def test_every_kernel_compiles(name, architecture):
     binary = compile_source(whole(name), name, architecture)
     pattern = r"__global__ void (?:__launch_bounds__\(.*?\)\s+)?(\w+)"

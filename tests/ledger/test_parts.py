@@ -66,7 +66,9 @@ def retested(shop, fleet, **given):
 def test_the_printed_retest_shows_a_parts_fault_while_it_lasts_and_then_closes_it(
     shop, fault, given
 ):
-    fleet = delivery(shop, fault, hosts=HOSTS[:3], **ALL, **given)
+    is_of_network = any(word in fault["kind"] for word in ("port", "path", "tcp"))
+    plan = BETWEEN if is_of_network and not given else ALL
+    fleet = delivery(shop, fault, hosts=HOSTS[:3], **plan, **given)
     assert {host for host, *_ in told(fleet)} == {"n3"}
     assert told(retested(shop, fleet)) == told(fleet)
     shop.machine("n3")

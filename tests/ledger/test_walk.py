@@ -22,12 +22,12 @@ def flags(command):
 
 
 @pytest.mark.usefixtures("needs_weasyprint")
-def test_six_hosts_a_baseboard_and_a_reseated_card_end_in_a_page_to_sign(tmp_path):
+def test_six_hosts_a_baseboard_and_a_reseated_card_end_in_a_page_to_sign(tmp_path, environment):
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/closing.md").read_text(), re.DOTALL)
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     statuses = [
         subprocess.run(
-            ["sh", "-ec", block], cwd=tmp_path, env=os.environ | {"PATH": path}
+            ["sh", "-ec", block], cwd=tmp_path, env=environment() | {"PATH": path}
         ).returncode
         for block in blocks
     ]

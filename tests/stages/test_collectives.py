@@ -8,6 +8,7 @@ from gpuaccept.hardware.interface import silent_ranks
 from gpuaccept.hardware.simulated.collective import SimulatedCollective
 from gpuaccept.judge import judge
 from gpuaccept.pipeline.simulation import simulate
+from simulations import simulated
 
 METRICS = ["allreduce.busbw", "allgather.busbw", "reducescatter.busbw", "alltoall.busbw"]
 
@@ -51,7 +52,7 @@ def test_every_topology_has_a_limit_for_every_collective(base, stages):
     ("rate", "verdict"), [(220, "reject"), (300, "accept_with_warnings"), (355, "accept")]
 )
 def test_a_full_board_is_held_to_its_published_figure(rate, verdict):
-    run = measured("hgx-h100")
+    run = simulated("hgx-h100", stages="p2p,allreduce")
     figures(run, "allreduce.busbw")[0].value = rate
     assert outcome(run)[0] == verdict
 

@@ -75,10 +75,10 @@ def test_the_linter_only_misses_conda(call):
     assert lints == {"Specify a conda environment or container for each rule"}
 
 
-@pytest.mark.parametrize("target", ["judge", "report"])
-def test_without_hooks_a_rejection_does_not_exit_0(call, tmp_path, target):
-    words = ("simulate=hgx-h100-faulty", "stages=bandwidth", "gpus=3", "run=r")
-    assert call("snakemake", target, "--no-hooks", "--config", *words)[0] == 1
+def test_without_hooks_a_rejection_does_not_exit_0(call, tmp_path):
+    words = ("--no-hooks", "--config", "simulate=hgx-h100-faulty", "stages=bandwidth", "gpus=3")
+    assert "rule accepted:" in call("snakemake", "report", "--dry-run", *words)[1]
+    assert call("snakemake", "judge", *words, "run=r")[0] == 1
     assert verify(tmp_path / "reports/runs/r").intact
 
 

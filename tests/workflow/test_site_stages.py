@@ -379,13 +379,17 @@ def test_a_fleet_measures_a_changed_command_again(make_run, tmp_path):
     assert list(map(hosts_to_measure, plans)) == [[], [], ["h100"]]
 
 
-def test_in_a_fleet_another_command_does_not_clear_a_failure(call, tmp_path):
+def test_in_a_fleet_another_command_does_not_clear_a_failure(call, make_run, tmp_path):
     (tmp_path / "hosts").mkdir()
     (tmp_path / "hosts/n1.yaml").write_text("base: h100")
-    first = printing(1) | {"simulate": "hosts", "limits": LIMIT, "run": "first"}
-    for given in (first, printing("4e4") | {"resume": "first", "run": "second"}):
-        (tmp_path / "site.yaml").write_text(json.dumps(given | {"results": str(tmp_path / "runs")}))
-        assert call("snakemake", "--configfile", "site.yaml")[0] == 3
+    results = {"results": str(tmp_path / "runs")}
+    host = make_run(
+        simulate=str(tmp_path / "hosts/n1.yaml"), host="n1", limits=LIMIT, **printing(1)
+    )
+    assert finish_run(merge_runs([str(host)], results | {"run": "first"})).verdict == "reject"
+    given = printing("4e4") | {"resume": "first", "run": "second", "simulate": "hosts"}
+    (tmp_path / "site.yaml").write_text(json.dumps(given | results))
+    assert call("snakemake", "--configfile", "site.yaml")[0] == 3
     verdict = load_verdict(tmp_path / "runs/second")
     assert verdict.verdict == "reject"
     assert any("ran another hpl test" in check.message for check in verdict.checks)
