@@ -31,6 +31,7 @@ def pytest_xdist_auto_num_workers(config):
 
 def pytest_configure():
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each job would compile the package anew
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin
     collect_seldom()
     skip_last_collection()
 

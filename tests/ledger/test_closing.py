@@ -51,7 +51,8 @@ def test_the_printed_retest_shows_the_fault_while_it_lasts_and_then_closes_it(sh
     shop.machine("n1")
     shop.machine("n2", fault)
     plan = PLAN | {"stages": stages}
-    fleet = shop.merge(shop.run("n1", **plan), shop.run("n2", **plan), order=ORDER)
+    order = {"order": ORDER} if fault["kind"] in ("missing_gpu", "driver_mismatch", "busy") else {}
+    fleet = shop.merge(shop.run("n1", **plan), shop.run("n2", **plan), **order)
     assert outcome(fleet) != "accept"
     assert outcome(shop.merge(fleet, *shop.retests(fleet))) == outcome(fleet)
     shop.machine("n2")
