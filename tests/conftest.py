@@ -24,7 +24,7 @@ SLOW_FOLDERS = ("fleet", "workflow", "ledger", "acceptance", "frameworks")
 @pytest.hookimpl(tryfirst=True)
 def pytest_xdist_auto_num_workers(config):
     """One more than the cores, as some tests wait. The GPU's tests need the card to themselves."""
-    if config.option.markexpr != "not gpu" or any(".py" in word for word in config.args):
+    if "not gpu" not in config.option.markexpr or any(".py" in word for word in config.args):
         return 0
     return os.cpu_count() + 1
 

@@ -19,6 +19,7 @@ from gpuaccept.model.settings import make_settings
 from gpuaccept.pipeline.fleet.jobs import host_notes
 from gpuaccept.slurm.watch import Watch
 
+pytestmark = pytest.mark.slurm
 CLUSTER = Path(__file__).with_name("cluster.sh")
 PROLOG = CONFIG / "examples/health-check/slurm-prolog.sh"
 FILTERS = dict.fromkeys(["SQUEUE_PARTITION", "SINFO_PARTITION", "SCANCEL_PARTITION"], "new")
