@@ -23,7 +23,7 @@ SLOW_FOLDERS = ("fleet", "workflow", "ledger", "acceptance", "frameworks")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_xdist_auto_num_workers(config):
-    """One more than the cores, as some tests wait. The GPU's tests need the card to themselves."""
+    """One more than the cores, as some tests wait. Marked tests get the machine to themselves."""
     if "not gpu" not in config.option.markexpr or any(".py" in word for word in config.args):
         return 0
     return os.cpu_count() + 1

@@ -34,6 +34,7 @@ def met_by(fleet, host):
     return found.met
 
 
+@pytest.mark.slow
 def test_the_last_host_has_guests_that_passed(call, tmp_path):
     write_machines(tmp_path, [], [], [], [SLOW_INTERFACE])
     status, output = call(*RUN, "--run", "fleet", "--nodes-at-once", "3")
@@ -47,6 +48,7 @@ def test_the_last_host_has_guests_that_passed(call, tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_hosts_go_on_without_one_that_is_down_and_one_that_dies(launch, tmp_path):
     write_machines(tmp_path, [], [SLOW_INTERFACE], [], [], [])
     words = [*RUN, "--hosts", "n[1-5]", "--run", "fleet", "--queue-wait", "8s", "--timeout", "12s"]

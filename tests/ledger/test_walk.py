@@ -21,6 +21,7 @@ def flags(command):
     return {k: Path(v).name for k, v in zip(words[::2], words[1::2], strict=True) if k != "--run"}
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("needs_weasyprint")
 def test_six_hosts_a_baseboard_and_a_reseated_card_end_in_a_page_to_sign(tmp_path, environment):
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/closing.md").read_text(), re.DOTALL)

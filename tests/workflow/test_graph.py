@@ -17,6 +17,8 @@ from gpuaccept.archive.seal import verify
 from gpuaccept.model.bundle import ROOT
 from gpuaccept.pipeline.measure import draft_stage
 
+pytestmark = pytest.mark.slow
+
 PAIR = "simulate=rtx4090-pair"
 PARENT = """
 module acceptance:

@@ -379,6 +379,7 @@ def test_a_fleet_measures_a_changed_command_again(make_run, tmp_path):
     assert list(map(hosts_to_measure, plans)) == [[], [], ["h100"]]
 
 
+@pytest.mark.slow
 def test_in_a_fleet_another_command_does_not_clear_a_failure(call, make_run, tmp_path):
     (tmp_path / "hosts").mkdir()
     (tmp_path / "hosts/n1.yaml").write_text("base: h100")
